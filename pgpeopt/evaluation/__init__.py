@@ -1,0 +1,1 @@
+"""Run an objective, and turn trouble into a status."""

@@ -1,0 +1,179 @@
+"""The base of every optimizer: ``fit``, and ``ask`` and ``tell`` for users who run the loop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pgpeopt.base import Estimator
+from pgpeopt.checks import check_count
+from pgpeopt.evaluation.scores import brief, read_scores
+from pgpeopt.run.pending import EVERY, Batch
+from pgpeopt.run.run import Run
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Optimizer(Estimator):
+    """The base of every optimizer. It owns the problem, the budget and the history.
+
+    A subclass supplies `make_search`, whose `Search` says how to propose and how to learn.
+
+    Parameters
+    ----------
+    x0 : array of any shape, or dict, optional
+        The start. The objective gets arrays of this shape; a dict goes with named parameters.
+    bounds : (low, high), list of such pairs, or scipy.optimize.Bounds, optional
+        For the vector. A side may be ``None`` or infinite. Alone, a list of pairs gives the dimension.
+    space : dict, optional
+        Names to `Real`, `Integer`, `Categorical`, `Array`, lists of choices or frozen `scipy.stats`
+        distributions. Without ``x0``, ``bounds`` and ``space``, the objective's signature is read.
+    constraints : callable, SciPy constraint, or list of them, optional
+        Inequalities, called like the objective and feasible where at most 0. No infeasible point is
+        asked for or evaluated.
+    direction : {"maximize", "minimize"}, default="maximize"
+        Scores are reported in the user's sign either way.
+    max_evals, max_steps : int, optional
+        Hard caps on calls of the objective, and on a rollout's environment steps.
+    max_time : float, optional
+        Seconds for which the run may be live. With one of these three limits the search restarts until it
+        is spent. Otherwise it stops on convergence or at a default cap: 100 (d + 3)^2 evaluations for a
+        vector, 50 (d + 1) for named parameters, a million steps for a rollout.
+    target : float, optional
+        A score that is good enough.
+    batch_size : int or "auto", default="auto"
+        The candidates evaluated at once. Automatic: what the search wants.
+    vectorized : bool, default=False
+        The objective takes an ``(n, ...)`` array, or a column for each name, and returns ``n`` scores.
+    noise : bool or "auto", default="auto"
+        Whether one point can score differently twice. Automatic: rollouts and objectives that take
+        ``seed`` can; otherwise a few points are repeated, and a difference switches it on.
+    on_error : {"raise", "record"}, default="raise"
+        With "record", an exception in the objective is a failed evaluation.
+    warm_start : bool, default=False
+        ``fit`` continues the last run. Budgets count the whole run.
+    random_state : int, Generator or RandomState, optional
+        Fixes the run. No global generator is touched.
+    verbose : bool or "auto", default="auto"
+        Automatic: a progress bar once a run has lasted two seconds in a terminal or notebook.
+    """
+
+    def ask(self, n: int | None = None) -> Any:
+        """Return candidates to evaluate, also while earlier ones are still out.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many; by default ``batch_size_``. Fewer or none come as a given budget, or the space,
+            runs out. With no budget given, ``ask`` goes on past ``stop_reason_``.
+
+        Returns
+        -------
+        An ``(n, ...)`` array, or a list of dicts.
+        """
+        n = self._fixed_batch_size() if n is None else check_count("n", n, 0)
+        run = self._live()
+        rows = run.ask(n, capped=run.limits.given).rows if n != 0 else np.empty((0, run.space.domain.dim))
+        return run.space.candidates(rows)
+
+    def tell(self, candidates: Any, scores: Any, *, asked: Any = None) -> Self:
+        """Report scores for any candidates, in any order. After an error, nothing has changed.
+
+        Parameters
+        ----------
+        candidates : array or list of dicts
+            They are matched to ``pending_`` by value, within the rounding of float32 or a JSON file.
+            Points that were never asked for, such as earlier experiments, are learnt from too.
+        scores : sequence of numbers
+            NaN or an infinity for a failed evaluation.
+        asked : array or list of dicts, optional
+            The originals from `ask`, where the candidates were changed by more than rounding.
+
+        Returns
+        -------
+        self
+        """
+        run = self._live()
+        rows = run.space.rows(candidates)
+        values = read_scores(scores, candidates)
+        if asked is None and (batch := run.pending.whole_batch(rows)):
+            run.record(batch, EVERY, values)
+        elif len(rows):
+            self._record_matched(run, rows, values, asked)
+        else:
+            return self
+        run.learn()
+        return self
+
+    def discard(self, candidates: Any) -> Self:
+        """Take candidates out of ``pending_`` unscored. They cost nothing of the budget."""
+        run = self._live()
+        for batch, place in _must_match(run, run.space.rows(candidates), "candidates"):
+            run.discard(batch, np.array([place]))
+        run.update_stop()
+        return self
+
+    @property
+    def pending_(self) -> Any:
+        """The candidates that were asked for, and neither told nor discarded."""
+        run = self._fitted()
+        return run.space.candidates(run.pending.rows(run.space.domain.dim))
+
+    def _live(self) -> Run:
+        """The run that ``ask`` and ``tell`` work on, under the limits as they are set now."""
+        if not hasattr(self, "_run"):
+            self._prepare(None, resume=False)
+        run = self._run
+        budget = (self.max_evals, self.max_steps, self.max_time, self.target, self.direction)
+        if run.search_torn or run.stop_reason == "interrupted" or budget != getattr(self, "_budget", None):
+            sign = 1.0 if self.direction == "minimize" else -1.0
+            self._resume(run, run.space, sign, self._limits(run.space, sign, run.max_cost))
+            self._budget = budget
+        return run
+
+    @staticmethod
+    def _record_matched(run: Run, rows: np.ndarray, scores: np.ndarray, asked: Any) -> None:
+        matches: list[Any]
+        if asked is None:
+            matches = _match(run, rows)
+            _check_inside(run, rows[[match is None for match in matches]])
+        else:
+            originals = run.space.rows(asked)
+            if len(originals) != len(rows):
+                raise ValueError(f"asked has {len(originals)} entries, but there are {len(rows)} candidates.")
+            matches = _must_match(run, originals, "asked")
+            _check_inside(run, rows)
+        groups: dict[Batch | None, list[int]] = {}
+        for i, match in enumerate(matches):
+            groups.setdefault(match and match[0], []).append(i)
+        for batch, told in groups.items():
+            if batch is None:
+                run.record(run.adopt(rows[told]), EVERY, scores[told])
+            else:
+                places = np.array([matches[i][1] for i in told])
+                run.record(batch, places, scores[told], evaluated=None if asked is None else rows[told])
+
+
+def _match(run: Run, rows: np.ndarray) -> list[tuple[Batch, int] | None]:
+    return run.pending.match(rows, run.space.domain.row_scale, run.space.domain.discrete)
+
+
+def _must_match(run: Run, rows: np.ndarray, name: str) -> list[Any]:
+    matches = _match(run, rows)
+    if None in matches:
+        stray = run.space.candidates(rows)[matches.index(None)]
+        raise ValueError(
+            f"{name} holds {brief(stray)}, which is not in pending_: never asked for, or told already."
+        )
+    return matches
+
+
+def _check_inside(run: Run, rows: np.ndarray) -> None:
+    run.space.check(rows, "a told candidate")
+    constraints = run.space.domain.constraints
+    for row in rows:
+        if constraints is not None and constraints.excess(row) > 0:
+            raise ValueError(
+                f"{brief(run.space.candidates(row[None])[0])} breaks the constraints. Leave it out."
+            )

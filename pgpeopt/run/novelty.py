@@ -1,0 +1,86 @@
+"""Without noise, no point is paid for twice."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+
+import numpy as np
+
+from pgpeopt.run.pending import row_key
+from pgpeopt.space.domain import Domain
+
+#: Spaces up to this size are listed in full once the search finds nothing new; larger ones are sampled.
+MOST_LISTED = 200_000
+N_RANDOM_TRIES = 2000
+
+
+class Novelty:
+    """The losses of the candidates that could come up again; NaN for those that are still out."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self.size = domain.count()
+        self.losses: dict[bytes, float] = {}
+        self.exhausted = False
+        #: Random real numbers coincide only where rounding, bounds or constraints move them.
+        self.needed = not domain.plain or domain.has_bounds or domain.constraints is not None
+        self._unlisted: np.ndarray | None = None
+
+    def keys(self, rows: np.ndarray) -> dict[int, bytes]:
+        """The keys of the rows that are worth remembering, by position."""
+        domain = self.domain
+        if not domain.plain or domain.constraints is not None:
+            return {i: _key(row) for i, row in enumerate(rows)}
+        corners = ((rows == domain.low) | (rows == domain.high)).all(axis=1)
+        return {i: _key(rows[i]) for i in corners.nonzero()[0].tolist()}
+
+    def claim(self, rows: np.ndarray) -> dict[int, float]:
+        """Mark new rows as out, and return the losses of the others by position."""
+        known = {}
+        for i, key in self.keys(rows).items():
+            if key in self.losses:
+                known[i] = self.losses[key]
+            else:
+                self.losses[key] = math.nan
+        self.exhausted |= len(self.losses) >= self.size
+        return known
+
+    def settle(self, rows: np.ndarray, losses: np.ndarray) -> None:
+        for i, key in self.keys(rows).items():
+            self.losses[key] = float(losses[i])
+        self.exhausted |= len(self.losses) >= self.size
+
+    def release(self, rows: np.ndarray) -> None:
+        """These will not be scored, so they may be asked for again."""
+        for key in self.keys(rows).values():
+            if math.isnan(self.losses.get(key, 0.0)):
+                del self.losses[key]
+                self.exhausted, self._unlisted = False, None
+
+    def unseen(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Claim up to ``n`` new, feasible rows at random."""
+        domain = self.domain
+        listed = self.size <= MOST_LISTED
+        if listed and self._unlisted is None:
+            self._unlisted = rng.permutation(domain.all_rows())
+        found: list[np.ndarray] = []
+        tries = 0
+        while len(found) < n:
+            if self._unlisted is not None:
+                rows, self._unlisted = self._unlisted[:1], self._unlisted[1:]
+                if len(rows) and domain.constraints and domain.constraints.excess(rows[0]) > 0:
+                    continue
+            else:
+                tries += 1
+                rows = domain.repair(domain.draw(rng.random((int(tries < N_RANDOM_TRIES + n), domain.dim))))
+            if not len(rows):
+                self.exhausted = True
+                break
+            if not self.claim(rows):
+                found.append(rows[0])
+        return np.reshape(found, (len(found), domain.dim))
+
+
+def _key(row: np.ndarray) -> bytes:
+    return hashlib.blake2b(row_key(row), digest_size=12).digest()

@@ -1,0 +1,1 @@
+"""The search: distribution, sampling, step size, restarts and surrogate. It minimises a loss."""

@@ -1,0 +1,1 @@
+"""What users describe, to a real vector and back."""

@@ -1,0 +1,51 @@
+"""Read ``x0`` and ``bounds`` in the forms that users write them."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any
+
+import numpy as np
+
+FORMS = "(low, high) for every entry, a list with one such pair for each entry, or scipy.optimize.Bounds"
+
+
+def read_array(name: str, value: Any) -> np.ndarray:
+    """A new array of floats."""
+    try:
+        if not np.iscomplexobj(value):
+            return np.array(value, dtype=float, order="C")
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} must be an array of real numbers; got {reprlib.repr(value)}.")
+
+
+def read_bounds(bounds: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Lows and highs: of shape () where one pair serves every entry."""
+    if bounds is None:
+        return np.array(-np.inf), np.array(np.inf)
+    if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
+        low, high = np.broadcast_arrays(read_array("bounds", bounds.lb), read_array("bounds", bounds.ub))
+        return (low.reshape(()), high.reshape(())) if low.size == 1 else (low, high)
+    if isinstance(bounds, tuple) and len(bounds) == 2 and any(np.ndim(side) for side in bounds):
+        raise ValueError(
+            "bounds is a tuple of two sequences, which could be (lows, highs) or two (low, high) pairs. "
+            "Write scipy.optimize.Bounds(lows, highs), or a list of pairs."
+        )
+    try:
+        pairs = np.array(bounds, dtype=object)
+        if pairs.ndim and pairs.shape[-1] == 2:
+            pairs = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs).astype(float)
+            return pairs[..., 0], pairs[..., 1]
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"bounds must be {FORMS}; got {reprlib.repr(bounds)}.")
+
+
+def fit_bounds(name: str, bounds: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Flat lows and highs for an array of this shape."""
+    low, high = read_bounds(bounds)
+    size = int(np.prod(shape))
+    if low.shape not in ((), shape, (size,)):
+        raise ValueError(f"bounds has {low.size} pairs, but {name} has shape {shape}. Give {FORMS}.")
+    return np.broadcast_to(low.ravel(), size), np.broadcast_to(high.ravel(), size)

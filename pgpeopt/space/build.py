@@ -1,0 +1,72 @@
+"""From ``x0``, ``bounds`` and ``space`` to a `Space`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pgpeopt.space.bounds import read_bounds
+from pgpeopt.space.dimensions import Array, Real
+from pgpeopt.space.parameter import from_array, read_parameter, with_range
+from pgpeopt.space.spaces import NamedSpace, Space, VectorSpace
+
+
+def gives_dimension(x0: Any, bounds: Any, space: Any) -> bool:
+    """Whether these say how many parameters there are, without a look at the objective."""
+    if x0 is not None or space is not None:
+        return True
+    return bool(read_bounds(bounds)[0].ndim or np.size(getattr(bounds, "lb", ())) == 1)
+
+
+def build_space(x0: Any, bounds: Any, space: Any) -> Space:
+    if space is None and isinstance(x0, Mapping):
+        space = {name: Array(value) if np.ndim(value) else Real(None, None) for name, value in x0.items()}
+    if space is not None:
+        return _named(x0, bounds, space)
+    if x0 is not None:
+        parameter = from_array("x0", x0, bounds)
+    else:
+        low, high = np.atleast_1d(*read_bounds(bounds))
+        parameter = with_range("x", low.ravel(), high.ravel(), shape=low.shape)
+    parameter.name = "x"
+    return VectorSpace(parameter)
+
+
+def _named(x0: Any, bounds: Any, space: Any) -> NamedSpace:
+    if not isinstance(space, Mapping) or not space or not all(isinstance(name, str) for name in space):
+        raise ValueError(
+            f"space must be a dict from names to ranges, like {{'a': Real(0, 1)}}; got {space!r}."
+        )
+    if x0 is not None and not isinstance(x0, Mapping):
+        raise ValueError(f"With named parameters, x0 must be a dict with any of the keys {list(space)}.")
+    start = dict(x0 or {})
+    if unknown := start.keys() - space.keys():
+        raise ValueError(f"x0 has {sorted(unknown)}, but the parameters are {list(space)}.")
+    if bounds is not None:
+        space = _apply_bounds(space, bounds)
+    parameters = [read_parameter(name, dimension) for name, dimension in space.items()]
+    for parameter in parameters:
+        if parameter.name in start:
+            parameter.start = parameter.to_numbers(start[parameter.name])
+            parameter.check(parameter.start, "the start (x0, or the signature's defaults)")
+    return NamedSpace(parameters)
+
+
+def _apply_bounds(space: Mapping[str, Any], bounds: Any) -> dict[str, Any]:
+    """One pair serves the named reals that have no range of their own, such as a signature's."""
+    low, high = read_bounds(bounds)
+    bounded: dict[str, Any] = {}
+    for name, dimension in space.items():
+        if isinstance(dimension, Real) and dimension.low is None and dimension.high is None and not low.ndim:
+            bounded[name] = dataclasses.replace(dimension, low=float(low), high=float(high))
+        elif isinstance(dimension, Array) and dimension.bounds is None and not low.ndim:
+            bounded[name] = dataclasses.replace(dimension, bounds=bounds)
+    if not bounded:
+        raise ValueError(
+            "bounds is for a vector. Give named parameters their ranges in space, like {'a': Real(0, 1)}, "
+            "and leave bounds out."
+        )
+    return {**space, **bounded}

@@ -1,0 +1,184 @@
+"""Inequality constraints: measure them, find a feasible point, and pull candidates inside."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from pgpeopt.space.spaces import Space
+
+#: Random points among which the first feasible one is looked for, and descents from the best of them.
+N_PROBES = 200
+N_DESCENTS = 5
+#: SLSQP holds dense matrices, so larger problems go without it.
+MOST_SLSQP_DIMENSIONS = 300
+#: Steps towards the boundary. Smooth constraints need about five; a jump needs one for each bit.
+N_BOUNDARY_STEPS = 40
+#: What stands for a constraint that gave NaN, and so cannot be said to hold.
+UNDEFINED = 1e30
+FORMS = "callables that are feasible where g <= 0, or SciPy's LinearConstraint and NonlinearConstraint"
+
+
+class Constraints:
+    """The user's constraints on a space. They are taken to be cheap, and are called freely."""
+
+    def __init__(self, constraints: Any, space: Space, vectorized: bool, rng: np.random.Generator) -> None:
+        self.space, self.vectorized = space, vectorized
+        self.given = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
+        for item in self.given:
+            _check(item)
+        self.anchor = self._find_anchor(rng)
+
+    def values(self, row: np.ndarray) -> np.ndarray:
+        """All the inequalities' values: feasible where none is above 0."""
+        parts = [np.ravel(self._measure(item, row)) for item in self.given]
+        values = np.concatenate(parts, dtype=float)
+        return np.maximum(np.fmin(values, UNDEFINED), -UNDEFINED)
+
+    def _measure(self, item: Any, row: np.ndarray) -> Any:
+        if isinstance(item, Mapping):
+            return -np.asarray(item["fun"](row.copy(), *item.get("args", ())))
+        if not callable(item):
+            value = np.ravel(item.A @ row if hasattr(item, "A") else item.fun(row.copy()))
+            low, high, value = np.broadcast_arrays(item.lb, item.ub, value)
+            lower, upper = np.isfinite(low), np.isfinite(high)
+            return np.concatenate([low[lower] - value[lower], value[upper] - high[upper]])
+        candidates = self.space.candidates(row[None])
+        if self.space.named:
+            value = item(**{k: np.array([v]) if self.vectorized else v for k, v in candidates[0].items()})
+        else:
+            value = item(candidates if self.vectorized else candidates[0])
+        if np.asarray(value).dtype.kind not in "fiu":
+            raise TypeError(
+                f"A constraint returned {value!r}. It must return a number that is at most 0 where the "
+                "candidate is feasible: for a <= b, return a - b."
+            )
+        return value
+
+    def excess(self, row: np.ndarray) -> float:
+        """The worst inequality's value."""
+        return float(self.values(row).max(initial=-UNDEFINED))
+
+    def at(self, point: np.ndarray) -> np.ndarray:
+        """`values` at a point of the search."""
+        return self.values(self.space.domain.to_rows(point[None])[0])
+
+    def repair(self, points: np.ndarray) -> np.ndarray:
+        """Feasible rows: an infeasible point moves towards the anchor, as far as the boundary."""
+        rows = self.space.domain.to_rows(points).copy()
+        for point, row in zip(points, rows, strict=True):
+            if (excess := self.excess(row)) > 0:
+                row[:] = self._boundary(point, excess)
+        return rows
+
+    def _boundary(self, point: np.ndarray, excess: float) -> np.ndarray:
+        """Regula falsi (Illinois), which always holds a feasible end of its bracket."""
+        domain = self.space.domain
+        point = np.clip(point, domain.low, domain.high)
+        best = domain.to_rows(self.anchor[None])[0]
+        inner, outer, slack, last_inside = 0.0, 1.0, self.excess(best), None
+        for step in range(N_BOUNDARY_STEPS if not domain.discrete.all() else N_BOUNDARY_STEPS // 4):
+            secant = slack < 0 and step % 4 != 3 and not domain.discrete.all()
+            share = inner + (outer - inner) * (slack / (slack - excess) if secant else 0.5)
+            row = domain.to_rows((self.anchor + share * (point - self.anchor))[None])[0]
+            value = self.excess(row)
+            inside = value <= 0
+            if inside:
+                if secant and -value < 1e-14 * excess + 1e-300:
+                    return row
+                best, inner, slack, excess = row, share, value, excess * (0.5 if last_inside else 1)
+            else:
+                outer, excess, slack = share, value, slack * (0.5 if last_inside is False else 1)
+            last_inside = inside
+            if outer - inner < 1e-14:
+                break
+        return best
+
+    def _find_anchor(self, rng: np.random.Generator) -> np.ndarray:
+        """A feasible point, as deep inside as can be found."""
+        domain = self.space.domain
+        probes = np.vstack([domain.start, domain.draw(rng.random((N_PROBES, domain.dim)))])
+        excesses = np.array([self.at(probe).max(initial=-UNDEFINED) for probe in probes])
+        best, least = probes[excesses.argmin()], excesses.min()
+        for probe in probes[np.argsort(excesses)[:N_DESCENTS]]:
+            if least < 0:
+                break
+            point = self._descend(probe, rng)
+            if (excess := self.at(point).max()) < least:
+                best, least = point, excess
+        if least > 0:
+            raise ValueError(
+                f"No feasible point was found: at best a constraint was {least:.3g} above 0. Check that the "
+                "constraints can all hold within the bounds (feasible means g <= 0), or give a feasible x0."
+            )
+        return best
+
+    def _descend(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Lower the worst inequality: by SLSQP along the reals, then by random steps that keep what helps."""
+        domain = self.space.domain
+        if domain.dim <= MOST_SLSQP_DIMENSIONS and not domain.discrete.all():
+            for depth in (1e-1, 1e-3, 1e-6):
+                margin = depth * np.abs(self.at(point))
+                found = self.minimize(lambda u: (u @ u, 2 * u), point, np.diag(domain.scale), margin)
+                if self.at(found).max() < 0:
+                    return found
+        least = np.maximum(self.at(point), 0).sum()
+        for _ in range(10 * N_PROBES):
+            if least == 0:
+                break
+            moved = rng.random(domain.dim) < rng.choice([1.0, 2.0 / domain.dim])
+            step = moved * domain.scale * rng.standard_normal(domain.dim) * 10 ** rng.uniform(-2, 1)
+            trial = np.clip(point + step, domain.low, domain.high)
+            if (total := np.maximum(self.at(trial), 0).sum()) <= least:
+                point, least = trial, total
+        return point
+
+    def minimize(
+        self,
+        function: Callable[[np.ndarray], tuple[float, np.ndarray]],
+        centre: np.ndarray,
+        axes: np.ndarray,
+        margin: float | np.ndarray = 0.0,
+    ) -> np.ndarray:
+        """The feasible ``centre + u @ axes`` with the least ``function(u)``, which gives its gradient too."""
+        from scipy.optimize import minimize
+
+        domain = self.space.domain
+
+        def slack(u: np.ndarray) -> np.ndarray:
+            point = centre + u @ axes
+            inside = np.clip(point, domain.low, domain.high)
+            return -self.at(inside) - margin
+
+        def box(u: np.ndarray) -> np.ndarray:
+            point = centre + u @ axes
+            return np.concatenate([point - domain.low, domain.high - point])[finite]
+
+        finite = np.isfinite(np.concatenate([domain.low, domain.high]))
+        rules = [{"type": "ineq", "fun": slack}]
+        if finite.any():
+            rules.append({"type": "ineq", "fun": box, "jac": lambda _: np.vstack([axes.T, -axes.T])[finite]})
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            options = {"maxiter": 30, "ftol": 1e-12}
+            found = minimize(function, np.zeros(len(axes)), jac=True, constraints=rules, options=options).x
+        return np.clip(centre + np.nan_to_num(found) @ axes, domain.low, domain.high)
+
+
+def _check(item: Any) -> None:
+    if isinstance(item, Mapping) and "fun" in item:
+        equality = item.get("type") != "ineq"
+    elif hasattr(item, "lb") and (hasattr(item, "A") or hasattr(item, "fun")):
+        equality = bool(np.any(np.equal(item.lb, item.ub)))
+    elif callable(item):
+        equality = False
+    else:
+        raise ValueError(f"constraints must be {FORMS}; got {item!r}.")
+    if equality:
+        raise ValueError(
+            "constraints takes inequalities only. Solve an equality for one of the parameters inside the "
+            "objective, or allow a tolerance on both sides."
+        )

@@ -1,0 +1,219 @@
+"""Candidates as users see them (arrays or dicts), to rows of numbers and back."""
+
+from __future__ import annotations
+
+import graphlib
+import reprlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgpeopt.space.bounds import read_array
+from pgpeopt.space.domain import Condition, Domain
+from pgpeopt.space.parameter import Parameter
+
+
+class Space(ABC):
+    """The parameters, in the order of their columns, and the `Domain` that they span."""
+
+    named: bool
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self.parameters = list(parameters)
+        ends = np.cumsum([p.size for p in parameters]).tolist()
+        self.columns = {p.name: slice(end - p.size, end) for p, end in zip(parameters, ends, strict=True)}
+        self.domain = Domain(parameters, self._conditions())
+
+    def _conditions(self) -> list[Condition]:
+        by_name = {p.name: p for p in self.parameters}
+        try:
+            order = list(graphlib.TopologicalSorter({p.name: p.when for p in self.parameters}).static_order())
+        except graphlib.CycleError as error:
+            raise ValueError(f"The when= conditions form a circle: {' -> '.join(error.args[1])}.") from None
+        conditions = []
+        for child in (by_name[name] for name in order if name in by_name):
+            for name, allowed in child.when.items():
+                if name not in by_name or not by_name[name].discrete:
+                    raise ValueError(
+                        f"when= of {child.name} names {name!r}, which is not an Integer or a choice of the space."
+                    )
+                values = (
+                    allowed if isinstance(allowed, list | tuple | set | range | np.ndarray) else [allowed]
+                )
+                if not len(values):
+                    raise ValueError(f"when= of {child.name} lists no value of {name!r}: it is never active.")
+                numbers = [by_name[name].to_numbers(value) for value in values]
+                for number in numbers:
+                    by_name[name].check(number, f"when= of {child.name}")
+                conditions.append(
+                    Condition(self.columns[child.name], self.columns[name].start, np.ravel(numbers))
+                )
+        return conditions
+
+    @abstractmethod
+    def candidates(self, rows: np.ndarray) -> Any:
+        """New objects for the user to keep or change: an array of candidates, or a list of dicts."""
+
+    def view(self, rows: np.ndarray) -> Any:
+        """`candidates` for reading only, which may spare a copy."""
+        return self.candidates(rows)
+
+    @abstractmethod
+    def rows(self, candidates: Any) -> np.ndarray:
+        """The reverse of `candidates`. Checks the form, and leaves the values to `check`."""
+
+    @abstractmethod
+    def unpack(self, numbers: np.ndarray) -> Any:
+        """One number for each column, laid out like a candidate."""
+
+    def check(self, rows: np.ndarray, what: str) -> None:
+        """Raise unless every row lies in the space."""
+        active = ~np.isnan(self.domain.deactivate(np.nan_to_num(rows)))
+        for row, flags in zip(rows, active, strict=True):
+            for parameter in self.parameters:
+                columns = self.columns[parameter.name]
+                if flags[columns.start]:
+                    parameter.check(row[columns], what)
+
+    def read_scale(self, name: str, sigma: Any) -> np.ndarray:
+        """Standard deviations in the user's units, as the search needs them. ``None`` is the default."""
+        domain = self.domain
+        if sigma is None:
+            return domain.scale
+        units = domain.units(domain.start)
+        if isinstance(sigma, Mapping):
+            given = domain.scale * units
+            for key, value in sigma.items():
+                if key not in self.columns:
+                    raise ValueError(f"{name} names {key!r}; the parameters are {list(self.columns)}.")
+                given[self.columns[key]] = self._spread(name, value, len(given[self.columns[key]]))
+        elif self.named and np.shape(sigma) == (len(self.parameters),):
+            given = np.repeat(read_array(name, sigma), [p.size for p in self.parameters])
+        else:
+            given = self._spread(name, sigma, domain.dim)
+        if not np.all((given > 0) & np.isfinite(given)):
+            raise ValueError(f"{name} must be positive and finite; got {reprlib.repr(sigma)}.")
+        return np.where(domain.unordered, domain.scale, given / units)
+
+    @staticmethod
+    def _spread(name: str, value: Any, size: int) -> np.ndarray:
+        numbers = read_array(name, value).ravel()
+        if len(numbers) not in (1, size):
+            raise ValueError(
+                f"{name} must be one number, or one for each of {size} parameters; got {len(numbers)}."
+            )
+        return np.broadcast_to(numbers, size)
+
+    def history_columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """A ``param_<name>`` column for each entry. Inactive ones are NaN."""
+        columns = {}
+        for parameter in self.parameters:
+            block = rows[:, self.columns[parameter.name]]
+            for entry, numbers in enumerate(block.T):
+                if parameter.choices is not None:
+                    table = np.fromiter([*parameter.choices, np.nan], dtype=object)
+                    numbers = table[np.nan_to_num(numbers, nan=-1).astype(int)]
+                elif parameter.discrete and not parameter.when:
+                    numbers = numbers.astype(np.int64)
+                columns[f"param_{parameter.label(entry)}"] = numbers
+        return columns
+
+    def difference(self, other: Space) -> str | None:
+        """In words, the first thing that makes ``other`` another space. Starts do not count."""
+        if (self.named, list(self.columns)) != (other.named, list(other.columns)):
+            return f"the parameters were {list(self.columns)} and are now {list(other.columns)}"
+        for old, new in zip(self.parameters, other.parameters, strict=True):
+            for label, same in {
+                "shape": old.shape == new.shape,
+                "kind": (old.discrete, old.log, old.ordered) == (new.discrete, new.log, new.ordered),
+                "choices": _plain(old.choices) == _plain(new.choices),
+                "bounds": np.array_equal(old.low, new.low) and np.array_equal(old.high, new.high),
+                "distribution": _quartiles(old.distribution) == _quartiles(new.distribution),
+                "when=": _plain(dict(old.when)) == _plain(dict(new.when)),
+            }.items():
+                if not same:
+                    return f"the {label} of {old.name} changed"
+        return None
+
+
+def _plain(value: Any) -> Any:
+    """What can be compared of a choice across processes: plain data, and the type of anything else."""
+    if isinstance(value, list | tuple | set | range | np.ndarray):
+        return sorted(map(repr, value)) if isinstance(value, set) else [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic):
+        value = value.item()
+    return repr(value) if isinstance(value, str | int | float | None) else type(value).__name__
+
+
+def _quartiles(distribution: Any) -> list[float] | None:
+    return distribution and distribution.ppf([0.25, 0.5, 0.75]).tolist()
+
+
+class VectorSpace(Space):
+    """One array, which the objective gets as its argument."""
+
+    named = False
+
+    def __init__(self, parameter: Parameter) -> None:
+        super().__init__([parameter])
+        self.shape = parameter.shape or ()
+
+    def candidates(self, rows: np.ndarray) -> np.ndarray:
+        return self.view(rows).copy()
+
+    def view(self, rows: np.ndarray) -> np.ndarray:
+        return rows.reshape(len(rows), *self.shape)
+
+    def rows(self, candidates: Any) -> np.ndarray:
+        array = read_array("candidates", candidates)
+        if array.shape != (0,) and (not array.ndim or array.shape[1:] != self.shape):
+            raise ValueError(
+                f"candidates must have shape {('n', *self.shape)}, as from ask(); got {array.shape}. "
+                "Put a single candidate in a list."
+            )
+        return array.reshape(len(array), self.domain.dim)
+
+    def unpack(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers.reshape(self.shape).copy()
+
+
+class NamedSpace(Space):
+    """Named parameters, which the objective gets as keywords."""
+
+    named = True
+
+    def candidates(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        layout = [(p.name, p.to_object, self.columns[p.name]) for p in self.parameters]
+        return [
+            {name: convert(row[columns]) for name, convert, columns in layout if not blank[columns.start]}
+            for row, blank in zip(rows, np.isnan(rows).tolist(), strict=True)
+        ]
+
+    def rows(self, candidates: Any) -> np.ndarray:
+        if not isinstance(candidates, Sequence | np.ndarray) or not all(
+            isinstance(c, Mapping) for c in candidates
+        ):
+            raise ValueError(
+                f"candidates must be a list of dicts, as from ask(); got {reprlib.repr(candidates)}. "
+                "Put a single candidate in a list."
+            )
+        rows = np.full((len(candidates), self.domain.dim), np.nan)
+        for row, candidate in zip(rows, candidates, strict=True):
+            if unknown := candidate.keys() - self.columns.keys():
+                raise ValueError(
+                    f"A candidate has {sorted(unknown)}; the parameters are {list(self.columns)}."
+                )
+            for parameter in self.parameters:
+                if parameter.name in candidate:
+                    row[self.columns[parameter.name]] = parameter.to_numbers(candidate[parameter.name])
+                elif not parameter.when:
+                    raise ValueError(f"A candidate lacks {parameter.name!r}: {reprlib.repr(candidate)}.")
+        return self.domain.deactivate(rows)
+
+    def unpack(self, numbers: np.ndarray) -> dict[str, Any]:
+        parts = ((p, numbers[self.columns[p.name]]) for p in self.parameters)
+        return {p.name: float(part[0]) if p.shape is None else part.reshape(p.shape) for p, part in parts}
