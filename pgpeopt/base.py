@@ -220,7 +220,7 @@ class Estimator(BaseEstimator):
     @property
     def best_score_n_(self) -> int:
         """The number of evaluations behind ``best_score_``."""
-        return self._result().count
+        return self._result().n
 
     @property
     def best_policy_(self) -> Any:

@@ -134,7 +134,6 @@ class Optimizer(Estimator):
 
     @staticmethod
     def _record_matched(run: Run, rows: np.ndarray, scores: np.ndarray, asked: Any) -> None:
-        matches: list[Any]
         if asked is None:
             matches = _match(run, rows)
             _check_inside(run, rows[[match is None for match in matches]])
@@ -155,7 +154,7 @@ class Optimizer(Estimator):
                 run.record(batch, places, scores[told], evaluated=None if asked is None else rows[told])
 
 
-def _match(run: Run, rows: np.ndarray) -> list[tuple[Batch, int] | None]:
+def _match(run: Run, rows: np.ndarray) -> list[Any]:
     return run.pending.match(rows, run.space.domain.row_scale, run.space.domain.discrete)
 
 

@@ -33,7 +33,7 @@ class History:
         progress: tuple[int, int, float],
         reasons: dict[int, str],
     ) -> None:
-        """Add evaluations. ``progress`` is the last three `FIELDS`; ``reasons`` counts from the first new one."""
+        """Add evaluations. ``progress`` is the last three `FIELDS`; ``reasons`` is by position."""
         end = self.count + len(scores)
         if end > len(self.table):
             grown = np.empty((end + end // 2, self.table.shape[1]))

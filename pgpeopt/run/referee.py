@@ -37,7 +37,7 @@ class Result(NamedTuple):
     row: np.ndarray
     loss: float
     error: float
-    count: int
+    n: int
     state: State
 
 

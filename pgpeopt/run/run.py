@@ -22,6 +22,8 @@ logger = logging.getLogger("pgpeopt")
 N_PROPOSALS = 25
 #: Seeds stay below this, which every library accepts.
 SEED_RANGE = 2**31 - 1
+#: Some candidates of a batch: rows, proposed points and tags.
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Run:
@@ -94,12 +96,13 @@ class Run:
             most -= 1  # The last evaluation repeats the best, which is known only after the others.
         return self._hand_out(self._propose(n, most) if most > 0 else [])
 
-    def _own(self, rows: np.ndarray, tag: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _own(self, rows: np.ndarray, tag: int) -> Part:
         return rows, self.space.domain.to_points(rows), np.full(len(rows), tag)
 
-    def _propose(self, n: int | None, most: float) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def _propose(self, n: int | None, most: float) -> list[Part]:
         """Rows, proposed points and tags from the search. It is told at once the losses that are known."""
-        search, domain, parts = self.search, self.space.domain, []
+        search, domain = self.search, self.space.domain
+        parts: list[Part] = []
         missing = int(min(most, n or search.batch_size))
         self.search_torn = True
         with np.errstate(all="ignore"):
@@ -131,9 +134,7 @@ class Run:
         self.search_torn = False
         return parts
 
-    def _hand_out(
-        self, parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], trial: int | None = None
-    ) -> Batch:
+    def _hand_out(self, parts: list[Part], trial: int | None = None) -> Batch:
         parts = parts or [self._own(np.empty((0, self.space.domain.dim)), TOLD)]
         rows, proposed, tags = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         self.n_batches += 1
@@ -174,7 +175,7 @@ class Run:
         outcomes: Sequence[Outcome] = (),
         evaluated: np.ndarray | None = None,
     ) -> None:
-        """Enter evaluations in the history. ``evaluated`` are the rows, where they are not those asked for."""
+        """Enter evaluations in the history. ``evaluated`` are the rows, if not those asked for."""
         asked, proposed, tags = batch.rows[index], batch.proposed[index], batch.tags[index]
         rows = asked if evaluated is None else evaluated
         losses, reasons = self.sign * scores, {}

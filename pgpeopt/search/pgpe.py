@@ -8,7 +8,8 @@ import numpy as np
 
 from pgpeopt.search.base import Search, Task, Told
 from pgpeopt.search.convergence import SUSPECT_GROWTH, Convergence
-from pgpeopt.search.gaussian import Gaussian, unpaired_gradient
+from pgpeopt.search.gaussian import Gaussian, Samples
+from pgpeopt.search.noise import NoiseControl
 from pgpeopt.search.ranks import default_population, rates_for
 from pgpeopt.search.sampling import Directions
 
@@ -30,6 +31,7 @@ class PGPESearch(Search):
         domain = task.domain
         self.first_sigma, self.full, self.restarts = sigma, full, restarts
         self.population = population or max(default_population(domain.dim), task.width + task.width % 2)
+        self.fixed = population
         self.sampler = Directions(domain.dim)
         self.n_updates = 0
         self.next_tag = 1
@@ -42,6 +44,9 @@ class PGPESearch(Search):
         self.convergence = Convergence(
             self.first_sigma, ~domain.discrete & (domain.low < domain.high), self.population
         )
+        self.noise = NoiseControl(self.task, self.population, self.first_sigma)
+        if self.task.noisy:
+            self.population = self.fixed or max(self.noise.population, self.task.width + self.task.width % 2)
         self.over = False
         self._clear()
 
@@ -125,12 +130,16 @@ class PGPESearch(Search):
             if len(self.drawn) == 1 and told.tags.tolist() == list(
                 range(self.first_tag, self.first_tag + 2 * len(self.drawn[0]))
             ):
-                gradient = Samples(self.drawn[0], True)
+                samples = Samples(self.drawn[0], True)
             else:
-                gradient = unpaired_gradient(
-                    gaussian.whiten(told.proposed - gaussian.mean), told.losses, rates
+                samples = Samples(gaussian.whiten(told.proposed - gaussian.mean), False)
+            if self.task.noisy:
+                self.noise.step(gaussian, samples, told.losses)
+                self.population = self.fixed or max(
+                    self.noise.population, self.task.width + self.task.width % 2
                 )
-            gaussian.step(gradient, rates)
+            else:
+                gaussian.step(samples.gradient(told.losses, rates), rates)
         if domain.has_bounds or not domain.plain:
             floor = 0.25 * domain.spacing(gaussian.mean)
             ceiling = np.where(domain.low < domain.high, (domain.high - domain.low) / 2, self.first_sigma)

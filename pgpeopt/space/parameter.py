@@ -200,10 +200,10 @@ def _from_distribution(name: str, distribution: Any) -> Parameter:
         return with_range(name, low, high)
     if family == "randint":
         return with_range(name, low, high, discrete=True)
-    if family in ("loguniform", "reciprocal") and low > 0:
-        # A shifted one is not uniform in the logarithm.
-        if np.isclose(distribution.median(), np.sqrt(low) * np.sqrt(high), atol=0):
-            return with_range(name, low, high, log=True)
+    # A shifted one is not uniform in the logarithm, which its median shows.
+    logarithmic = family in ("loguniform", "reciprocal") and low > 0
+    if logarithmic and np.isclose(distribution.median(), np.sqrt(low) * np.sqrt(high), atol=0):
+        return with_range(name, low, high, log=True)
     if not hasattr(distribution, "pmf"):
         return with_range(name, low, high, distribution=distribution)
     if low != np.floor(low):

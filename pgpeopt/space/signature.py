@@ -92,8 +92,8 @@ def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> A
         ]
     except NameError as error:
         raise ValueError(
-            f"The annotation of `{parameter.name}` cannot be read: {error}. Import the name at the top of the "
-            "module, or give space=."
+            f"The annotation of `{parameter.name}` cannot be read: {error}. Import the name at the top of "
+            "the module, or give space=."
         ) from None
 
 

@@ -37,7 +37,7 @@ class Space(ABC):
             for name, allowed in child.when.items():
                 if name not in by_name or not by_name[name].discrete:
                     raise ValueError(
-                        f"when= of {child.name} names {name!r}, which is not an Integer or a choice of the space."
+                        f"when= of {child.name} names {name!r}, which is no Integer or choice of the space."
                     )
                 values = (
                     allowed if isinstance(allowed, list | tuple | set | range | np.ndarray) else [allowed]
