@@ -34,6 +34,8 @@ class Job(NamedTuple):
     max_steps: int | None = None
     #: Whether an exception in the user's code is a failed evaluation.
     record_errors: bool = False
+    #: A loss is ``sign * score``.
+    sign: float = -1.0
 
 
 class Outcome(NamedTuple):
@@ -47,6 +49,8 @@ class Outcome(NamedTuple):
     finished: bool = True
     #: What `Objective.merge` needs from it.
     report: State | None = None
+    #: What the search should rank it by, where that is not the score. It has the score's direction.
+    merit: float | None = None
 
 
 class Objective(ABC):
@@ -78,7 +82,7 @@ class Objective(ABC):
         """One outcome for each candidate, in order. Yield each as it is known, so that none is lost."""
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:
-        """The state after a batch. A run starts with an empty one."""
+        """The state after the candidates of one update. A run starts with an empty one."""
         return state
 
     def policy_maker(self) -> Callable[[Any, State], Any] | None:

@@ -1,0 +1,89 @@
+"""How good a policy is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pgpeopt.checks import check_count, make_generator
+from pgpeopt.extras import require
+from pgpeopt.rl.agents import Faults, Team
+from pgpeopt.rl.environments import Source
+from pgpeopt.rl.episodes import play
+from pgpeopt.rl.rollout import Rollout, check_spaces, trouble
+from pgpeopt.rl.trained import TrainedPolicy
+
+
+def evaluate(
+    policy: Callable[[Any], Any], env: Any, n_episodes: int = 20, random_state: Any = None
+) -> np.ndarray:
+    """Play full episodes, and return their returns.
+
+    Parameters
+    ----------
+    policy : callable
+        ``best_policy_``, a loaded policy, or any ``policy(observation) -> action``. Its ``reset()``, if it
+        has one, is called before each episode.
+    env : str, callable, gymnasium.Env or Rollout
+        An environment that is handed in plays the episodes one by one, and is left open. Without a time
+        limit an episode ends after 1,000 steps; a `Rollout` can set another.
+    n_episodes : int, default=20
+    random_state : int, Generator or RandomState, optional
+        Fixes the episodes' seeds.
+
+    Returns
+    -------
+    array of shape (n_episodes,)
+        NaN for an episode in which an observation or a reward was not finite.
+    """
+    if not callable(policy):
+        raise TypeError(f"policy must be best_policy_, or a function of an observation; got {policy!r}.")
+    seeds = make_generator(random_state).integers(2**31, size=check_count("n_episodes", n_episodes)).tolist()
+    if isinstance(env, Rollout):
+        env = env.source
+    elif isinstance(env, require("gymnasium", extra="rl").Env):
+        env = _Borrowed(env)
+    else:
+        env = Source(env, None)
+    trained = isinstance(policy, TrainedPolicy)
+    if isinstance(policy, TrainedPolicy):
+        check_spaces(policy, env)
+
+    def make_team(rows: range) -> Team:
+        if isinstance(policy, TrainedPolicy):
+            return policy.agent.team([policy.params] * len(rows), policy.state)
+        return _Caller(policy)
+
+    groups = [seeds] if trained else [[seed] for seed in seeds]
+    episodes = [episode for group in groups for episode in play(env, make_team, group, env.limit)]
+    return np.array(
+        [np.nan if trouble(episode, record=False) else episode.rewards.sum() for episode in episodes]
+    )
+
+
+class _Borrowed(Source):
+    """The user's own environment."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(lambda: env, None)
+        self.width = 1
+
+    def _start_idle(self) -> None:
+        self.idle = []
+
+
+class _Caller(Team):
+    """One episode of a policy that is only known to be callable."""
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+        if hasattr(policy, "reset"):
+            policy.reset()
+
+    def act(self, seen: Any, faults: Faults) -> list[Any]:
+        return [self.policy(seen[0])]
+
+    def keep(self, places: list[int]) -> None:
+        """Its one member ends with the episode."""

@@ -1,0 +1,260 @@
+"""An environment and a policy as an objective."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgpeopt.checks import check_count, check_option, make_generator
+from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome, State
+from pgpeopt.evaluation.scores import brief
+from pgpeopt.rl import horizon
+from pgpeopt.rl.actions import NotFinite
+from pgpeopt.rl.agents import Agent, NetworkAgent, Team, make_agent
+from pgpeopt.rl.environments import Source
+from pgpeopt.rl.episodes import Episode, play
+from pgpeopt.rl.exploration import ExploringTeam, Perturb
+from pgpeopt.rl.layouts import leaves
+from pgpeopt.rl.observations import moments, pool_moments
+from pgpeopt.rl.policies import LinearPolicy
+from pgpeopt.rl.trained import TrainedPolicy
+from pgpeopt.space.build import build_space
+
+#: Direct calls normalise by this many episodes of random policies, each of this share of the limit.
+N_PRIMING, PRIMING_SHARE = 8, 0.1
+
+
+class Rollout(Objective):
+    """The return of a policy in a Gymnasium environment, as a function of the policy's parameters.
+
+    Parameters
+    ----------
+    env : str or callable
+        A Gymnasium id, or a function that makes a new environment, with any wrappers.
+    policy : optional
+        `LinearPolicy` (the default), `MLPPolicy`, `RecurrentPolicy`, `TorchPolicy` or `Controller`. A
+        `TrainedPolicy` is trained further, from its parameters and its normalisation.
+    n_episodes : int, default=1
+        The episodes whose mean return is one score.
+    max_episode_steps : int, optional
+        By default the environment's own limit, or 1,000 where it has none.
+    normalize : bool, default=True
+        Whether a network sees observations scaled by their running mean and deviation.
+    shorten : bool, default=True
+        Whether the search may use short episodes while they rank candidates as full ones do. Reported
+        scores and direct calls always use full episodes.
+
+    Attributes
+    ----------
+    n_params : int
+        The length of a parameter vector.
+
+    Examples
+    --------
+    >>> task = Rollout("CartPole-v1")
+    >>> task.n_params
+    5
+    >>> task([0.0, 0.3, 1.0, 1.0, 0.0], seed=0) > 100
+    True
+    """
+
+    noisy = True
+
+    def __init__(
+        self,
+        env: Any,
+        policy: Any = None,
+        *,
+        n_episodes: int = 1,
+        max_episode_steps: int | None = None,
+        normalize: bool = True,
+        shorten: bool = True,
+    ) -> None:
+        check_option("normalize", normalize, True, False)
+        check_option("shorten", shorten, True, False)
+        self.env, self.policy = env, LinearPolicy() if policy is None else policy
+        self.n_episodes, self.shorten = check_count("n_episodes", n_episodes), shorten
+        self.source = source = Source(env, max_episode_steps)
+        self.max_episode_steps = source.limit
+        self.agent: Agent
+        self._first_state: State = {}
+        if isinstance(policy, TrainedPolicy):
+            check_spaces(policy, source)
+            self.agent, self._first_state = policy.agent, policy.state
+        else:
+            self.agent = make_agent(self.policy, source.observations, source.actions, bool(normalize))
+
+    def __call__(self, params: Any, seed: int | None = None) -> float:
+        """Return the mean return of ``n_episodes`` full episodes, for use by any optimizer.
+
+        The normalisation is the same in every call, and is not the one that a ``fit`` learns: judge the
+        result of a ``fit`` by its ``best_policy_``.
+
+        Parameters
+        ----------
+        params : array of shape (n_params,), or a dict for a `Controller` with named parameters
+        seed : int, optional
+            For the environment's ``reset``. By default a new one.
+        """
+        seed = int(make_generator(None).integers(2**31)) if seed is None else check_count("seed", seed, 0)
+        (outcome,) = self.evaluate(Job([self.agent.read(params)], [seed], self._fixed_state, exact=True))
+        return outcome.score
+
+    def make_policy(self, params: Any) -> TrainedPolicy:
+        """Return the policy that a direct call with these parameters plays."""
+        return self.agent(params, self._fixed_state)
+
+    @property
+    def n_params(self) -> int:
+        return build_space(*self.agent.parameters()[:3]).domain.dim
+
+    def close(self) -> None:
+        """Close the environments now. More are made if the rollout is used again."""
+        self.source.close()
+
+    def __repr__(self) -> str:
+        return f"Rollout({self.env!r}, {self.policy!r})"
+
+    @functools.cached_property
+    def _fixed_state(self) -> State:
+        if self._first_state or not self.agent.n_tracked:
+            return self._first_state
+        start, _, _, sigma = self.agent.parameters()
+        candidates = np.random.default_rng(0).normal(start, sigma, (N_PRIMING, len(start)))
+        job = Job(candidates, range(N_PRIMING), {}, record_errors=True)
+        outcomes = self._outcomes(job, math.ceil(PRIMING_SHARE * self.source.limit))
+        return pool_moments([outcome.report for outcome in outcomes if outcome.report])
+
+    # The Objective protocol
+
+    @property
+    def max_cost(self) -> int:
+        return self.n_episodes * self.source.limit
+
+    def describe(self) -> Description:
+        description = self.agent.parameters()
+        return (
+            description._replace(x0=self.policy.params)
+            if isinstance(self.policy, TrainedPolicy)
+            else description
+        )
+
+    def check(self, candidate: Any) -> None:
+        self.agent.read(candidate)
+
+    def policy_maker(self) -> Agent:
+        return self.agent
+
+    def evaluate(self, job: Job) -> Iterator[Outcome]:
+        limit = self.source.limit
+        return self._outcomes(
+            job, limit if job.exact or not self.shorten else horizon.horizon(job.state, limit)
+        )
+
+    def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:
+        reports = [outcome.report for outcome in outcomes if outcome.report]
+        statistics = pool_moments([state or self._first_state, *reports])
+        return statistics | horizon.advance(state, reports, self.source.limit)
+
+    def explore(self, job: Job, perturb: Perturb) -> Iterator[Outcome]:
+        """One full episode for each candidate, acting on ``perturb(outputs, rows, step)``.
+
+        Reports also hold the network's ``inputs``, the last observation's included, the perturbed
+        ``outputs``, the ``rewards``, and whether the episode ``terminated``.
+        """
+        agent, limit, teams = self.agent, self.source.limit, []
+        assert isinstance(agent, NetworkAgent)
+
+        def make_team(rows: range) -> Team:
+            params = np.reshape(job.candidates[rows.start : rows.stop], (len(rows), -1))
+            teams[:] = [ExploringTeam(agent, params, job.state or self._first_state, rows, perturb)]
+            return teams[0]
+
+        seeds = list(map(int, job.seeds))
+        for row, episode in enumerate(
+            play(self.source, make_team, seeds, limit, _budget(job), agent.encoder.size)
+        ):
+            outcome = self._outcome(job, row, [episode], limit)
+            if outcome.report is not None:
+                outcome.report.update(teams[0].trajectory(row, episode))
+            yield outcome
+
+    def _outcomes(self, job: Job, length: int) -> Iterator[Outcome]:
+        agent, n, state = self.agent, self.n_episodes, job.state or self._first_state
+
+        def make_team(rows: range) -> Team:
+            return agent.team([job.candidates[row // n] for row in rows], state)
+
+        seeds = [each for seed in job.seeds for each in _episode_seeds(int(seed), n)]
+        episodes = play(self.source, make_team, seeds, length, _budget(job), agent.n_tracked)
+        for row in range(len(job.seeds)):
+            yield self._outcome(job, row, list(itertools.islice(episodes, n)), length)
+
+    def _outcome(self, job: Job, row: int, episodes: list[Episode], length: int) -> Outcome:
+        steps = sum(len(episode.rewards) for episode in episodes)
+        try:
+            reason = next(filter(None, (trouble(episode, job.record_errors) for episode in episodes)), "")
+        except Exception as error:
+            error.add_note(
+                f"The parameters were {brief(job.candidates[row])}, and the seed {job.seeds[row]}. In a fit, "
+                "finished evaluations are kept, and on_error='record' counts such an episode as failed."
+            )
+            raise
+        if reason or not all(episode.finished for episode in episodes):
+            return Outcome(math.nan, reason, steps, finished=bool(reason))
+        rewards = [episode.rewards for episode in episodes]
+        report = horizon.summarize(rewards, length, self.source.limit)
+        if self.agent.n_tracked:
+            report |= moments(np.concatenate([episode.features for episode in episodes]))
+        return Outcome(float(sum(each.sum() for each in rewards)) / len(episodes), "", steps, True, report)
+
+
+def _budget(job: Job) -> float:
+    return math.inf if job.max_steps is None else job.max_steps
+
+
+def _episode_seeds(seed: int, n: int) -> list[int]:
+    return [seed, *(np.random.SeedSequence(seed).generate_state(n - 1) // 2).tolist()] if n > 1 else [seed]
+
+
+def trouble(episode: Episode, record: bool) -> str:
+    """Why an episode failed, if it did. An exception in the user's code is raised unless ``record``."""
+    fault = episode.fault
+    if fault is None:
+        return "" if np.isfinite(episode.rewards).all() else "a reward was NaN or infinite"
+    if isinstance(fault, NotFinite):
+        return str(fault)
+    if not record:
+        raise fault
+    return f"{type(fault).__name__}: {fault}"
+
+
+def check_spaces(policy: TrainedPolicy, source: Source) -> None:
+    """Raise unless the policy was trained on spaces of the environment's shapes."""
+
+    def form(layout: Any) -> list[str]:
+        return [
+            f"{''.join(f'{key}: ' for key in path)}"
+            + (
+                f"choices up to {x['high']}"
+                if x["kind"] == "choice"
+                else f"{x['kind']} {tuple(x.get('shape', ()))}"
+            )
+            for path, x in leaves(layout)
+        ]
+
+    agent = policy.agent
+    for what, own, other in (
+        ("observations", agent.layout, source.observations),
+        ("actions", agent.actions.layout, source.actions),
+    ):
+        if sorted(form(own)) != sorted(form(other)):
+            raise ValueError(
+                f"The policy was trained for {what} of the form {form(own)}, but this environment's are "
+                f"{form(other)}. Use the environment, and the wrappers, that it was trained with."
+            )
