@@ -1,5 +1,6 @@
 """Control: an environment and a policy make an objective."""
 
+from pgpeopt.rl.envs import register
 from pgpeopt.rl.evaluation import evaluate
 from pgpeopt.rl.policies import Controller, LinearPolicy, MLPPolicy, RecurrentPolicy, TorchPolicy
 from pgpeopt.rl.rollout import Rollout
@@ -16,3 +17,5 @@ __all__ = [
     "evaluate",
     "load_policy",
 ]
+
+register()
