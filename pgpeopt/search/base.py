@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ class Task:
     width: int
     #: The points still out, for a search that `wants_pending`.
     pending: np.ndarray | None = None
+    #: What the objective has learnt so far.
+    state: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class Told(NamedTuple):
@@ -71,6 +73,8 @@ class Search(ABC):
     #: Whether it ran away towards infinity.
     diverged: bool = False
     wants_pending: bool = False
+    #: Whether each candidate gets a ``seed`` of its own, rather than that of its round.
+    own_seeds: bool = False
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -82,6 +86,10 @@ class Search(ABC):
     @abstractmethod
     def learn(self, told: Told) -> None:
         """Take in evaluations."""
+
+    def move_to(self, mean: np.ndarray, sigma: np.ndarray) -> None:
+        """Go on from this centre and spread, where the search's own state was lost."""
+        self.mean, self.sigma = mean, sigma
 
     def recommend(self) -> np.ndarray:
         """The point to report when single scores cannot be trusted."""

@@ -43,6 +43,7 @@ def mirrored_gradient(directions: np.ndarray, losses: np.ndarray, rates: Rates) 
     """From complete pairs: ``losses`` are those at ``+directions[0]``, ``-directions[0]``, and so on."""
     n, dim = directions.shape
     weights = _sample_weights(losses, np.einsum("ij,ij->i", directions, directions).repeat(2), dim, rates)
+    correction = sum(weights[1].tolist()) - rates.scale_total
     plus, minus = weights[:, ::2], weights[:, 1::2]
     difference, total = plus[0] - minus[0], plus + minus
     # The estimator reads the mean's gradient from a pair's difference and sigma's from its sum, so one
@@ -50,7 +51,7 @@ def mirrored_gradient(directions: np.ndarray, losses: np.ndarray, rates: Rates) 
     mean, variances = gradients.symmetric(
         directions, n * (total[1] + difference), n * (total[1] - difference), 1.0
     )
-    return Gradient(mean, variances, math.sqrt(difference.dot(difference)), directions, total[2])
+    return Gradient(mean, variances + correction, math.sqrt(difference.dot(difference)), directions, total[2])
 
 
 def unpaired_gradient(samples: np.ndarray, losses: np.ndarray, rates: Rates) -> Gradient:
@@ -60,13 +61,14 @@ def unpaired_gradient(samples: np.ndarray, losses: np.ndarray, rates: Rates) -> 
     longest = math.sqrt(dim) + LONGEST_EXCESS
     samples = samples * np.minimum(1.0, longest / lengths)[:, None]
     weights = _sample_weights(losses, np.clip(lengths, 1e-3, longest) ** 2, dim, rates)
+    correction = sum(weights[1].tolist()) - rates.scale_total
     mean, _ = gradients.one_sided(samples, n * weights[0], 1.0)
     _, variances = gradients.one_sided(samples, n * weights[1], 1.0)
     # Mirror images cancel here too. They are found by one projection, whose size they share.
     marks = samples @ np.cos(np.arange(dim))
     _, pairs = np.unique(np.abs(marks).astype(np.float32), return_inverse=True)
     net = np.bincount(pairs, weights[0] * np.sign(marks))
-    return Gradient(mean, variances, math.sqrt(net.dot(net)), samples, weights[2])
+    return Gradient(mean, variances + correction, math.sqrt(net.dot(net)), samples, weights[2])
 
 
 class Samples(NamedTuple):
@@ -93,6 +95,8 @@ class Gaussian:
         self.root, self.inverse_root = np.eye(size), np.eye(size)
         #: The steps of the correlations since they were last decomposed, and their number.
         self.change, self.n_changes = np.zeros((size, size)), 0
+        #: What those steps take off the identity.
+        self.shrinking = 0.0
         #: The square root of the correlations' condition number.
         self.elongation = 1.0
         #: Fading sums of the mean's whitened steps: for the step size, the scales and the correlations.
@@ -133,9 +137,7 @@ class Gaussian:
             self.change += correlation_step(gradient) + rates.correlation_rate * (
                 paths[2, :, None] * paths[2]
             )
-            self.shrinking = (
-                getattr(self, "shrinking", 0.0) + float(gradient.weights.sum()) + rates.correlation_rate
-            )
+            self.shrinking += rates.correlation_total + rates.correlation_rate * self.path_variance
             self.n_changes += 1
             if self.n_changes >= rates.interval:
                 self._decompose()

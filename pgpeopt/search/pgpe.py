@@ -79,6 +79,11 @@ class PGPESearch(Search):
             return self.n_converged > 0 and not self.task.persistent
         return self.n_converged > self.restarts
 
+    def move_to(self, mean: np.ndarray, sigma: np.ndarray) -> None:
+        self._begin(mean)
+        self.gaussian.set_sigma(sigma.copy())
+        self.started = True
+
     def seed_round(self, batch_number: int) -> int:
         return self.n_updates
 

@@ -15,6 +15,9 @@ class Rates(NamedTuple):
     #: By rank, best first. Row 0 moves the mean and sums to 1; rows 1 and 2 adapt the scales and the
     #: correlations, are negative for the worse half, and include their learning rates.
     weights: np.ndarray
+    #: The sums of rows 1 and 2.
+    scale_total: float
+    correlation_total: float
     #: The effective number of parents, mu_eff.
     parents: float
     #: Of the paths for the step size, the scales and the correlations: what is kept, and what enters.
@@ -56,6 +59,8 @@ def rates_for(size: int, dim: int) -> Rates:
     )
     return Rates(
         weights=np.array([good, scale_weights, correlation_weights]),
+        scale_total=float(scale_weights.sum()),
+        correlation_total=float(correlation_weights.sum()),
         parents=parents,
         path_decay=1 - paths,
         path_gain=np.sqrt(paths * (2 - paths)),
