@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,6 +21,8 @@ def as_objective(objective: Any, vectorized: bool) -> Objective:
             f"fit takes the function to optimize, as in fit(f); got {type(objective).__name__}. "
             "To tune a scikit-learn estimator on data, use PGPESearchCV."
         )
+    if isinstance(objective, type) and issubclass(objective, Objective):
+        raise TypeError(f"fit takes an instance, as in fit({objective.__name__}(...)); got the class itself.")
     return Function(objective, vectorized)
 
 
@@ -63,10 +64,13 @@ class Function(Objective):
             raise TypeError(f"The objective cannot be called as {call}: {error}. {advice}") from None
 
     def evaluate(self, job: Job) -> Iterator[Outcome]:
-        if self.batched:
-            yield from self._evaluate_together(job)
-            return
-        for candidate, seed in zip(job.candidates, job.seeds, strict=True):
+        return self._evaluate_together(job) if self.batched else self._evaluate_in_turn(job)
+
+    def _evaluate_in_turn(self, job: Job) -> Iterator[Outcome]:
+        candidates = job.candidates
+        # By index, as an array's iterator ends with a costly IndexError.
+        for i, seed in enumerate(job.seeds):
+            candidate = candidates[i]
             try:
                 value = self._call(candidate, seed)
             except Exception as error:
@@ -76,9 +80,8 @@ class Function(Objective):
 
     def _evaluate_together(self, job: Job) -> Iterator[Outcome]:
         """One call for each stretch of candidates with one seed; named parameters come as columns."""
-        seeds = np.asarray(job.seeds)
-        cuts = (np.flatnonzero(np.diff(seeds)) + 1).tolist() if self.noisy else []
-        for first, end in zip([0, *cuts], [*cuts, len(seeds)], strict=True):
+        cuts = (np.flatnonzero(np.diff(job.seeds)) + 1).tolist() if self.noisy else []
+        for first, end in zip([0, *cuts], [*cuts, len(job.seeds)], strict=True):
             candidates = argument = job.candidates[first:end]
             if isinstance(candidates, list):
                 argument = {name: _column([each[name] for each in candidates]) for name in candidates[0]}
@@ -94,7 +97,7 @@ class Function(Objective):
         if isinstance(candidate, dict):
             return self.function(**candidate, **extra)
         # A copy, so that a function that writes to its argument cannot change what is recorded.
-        return self.function(copy.copy(candidate), **extra)
+        return self.function(candidate.copy(), **extra)
 
 
 def _column(values: list[Any]) -> np.ndarray:

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+#: These can be iterated, and what comes out is not scores in order.
+_NO_SEQUENCES = (str, bytes, dict, set, frozenset)
+
 
 def brief(candidate: Any) -> str:
     """A candidate for a message."""
@@ -22,6 +25,8 @@ def read_score(value: Any, candidate: Any) -> float:
     """Accept any one real number: a Python or NumPy scalar, or an array or tensor of one element."""
     if isinstance(value, float):
         return float(value)
+    if np.ma.is_masked(value) and value.size == 1:
+        return np.nan
     number = value
     try:
         if hasattr(value, "item"):
@@ -44,15 +49,15 @@ def read_score(value: Any, candidate: Any) -> float:
 def read_scores(values: Any, candidates: Any) -> np.ndarray:
     """One score for each candidate."""
     n = len(candidates)
-    if isinstance(values, np.ndarray) and values.shape == (n,) and values.dtype.kind == "f":
-        return np.ma.filled(values, np.nan).astype(float)
+    if type(values) is np.ndarray and values.shape == (n,) and values.dtype.kind in "fiu":
+        return values.astype(float)
     try:
-        items = None if isinstance(values, str | dict | set) else list(values)
+        items = None if isinstance(values, _NO_SEQUENCES) else list(values)
     except TypeError:
         items = None
     if items is None or len(items) != n:
         got = reprlib.repr(values) if items is None else len(items)
         raise ValueError(f"Expected a sequence of {n} scores, one for each candidate; got {got}.")
     return np.array(
-        [v if isinstance(v, float) else read_score(v, candidates[i]) for i, v in enumerate(items)]
+        [v if isinstance(v, float) else read_score(v, candidates[i]) for i, v in enumerate(items)], dtype=float
     )

@@ -49,22 +49,25 @@ def read_limits(settings: Any, sign: float, dim: int, named: bool, counts_steps:
 
 
 class Clock:
-    """Seconds for which a run has been live."""
+    """Seconds for which a run has been live.
+
+    ``elapsed`` moves only on `tick`, so that a step of the run sees one time, which a checkpoint can keep.
+    """
 
     def __init__(self) -> None:
-        self.banked = 0.0
-        self.since: float | None = None
+        self.elapsed = 0.0
+        self.last: float | None = None
 
-    def resume(self) -> None:
-        if self.since is None:
-            self.since = time.monotonic()
+    def tick(self) -> None:
+        """Catch up with the time, and start if paused."""
+        now = time.monotonic()
+        if self.last is not None:
+            self.elapsed += now - self.last
+        self.last = now
 
     def pause(self) -> None:
-        self.banked, self.since = self.elapsed, None
-
-    @property
-    def elapsed(self) -> float:
-        return self.banked if self.since is None else self.banked + time.monotonic() - self.since
+        self.tick()
+        self.last = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"banked": self.elapsed, "since": None}
+        return {"elapsed": self.elapsed, "last": None}

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from pgpeopt.run.pending import FRESH, REPEAT, TOLD
+from pgpeopt.space.spaces import Space
 
 #: Parameters are kept for problems up to this size. Past it they would take gigabytes.
 MOST_KEPT_PARAMETERS = 1000
 #: The numbers kept for each evaluation, ahead of its row.
-FIELDS = ("score", "steps", "tag", "iteration", "restart", "step_size")
+FIELDS = ("score", "tag", "steps", "iteration", "restart", "step_size")
 UNFINISHED = "cut short by max_steps"
+#: The table grows by this share. It is resized in place, so a small step costs no copying.
+GROWTH = 0.125
 
 
 class History:
@@ -23,6 +28,9 @@ class History:
         self.steps = 0
         #: Why evaluations have no score, by their number.
         self.reasons: dict[int, str] = {}
+        #: The columns as users see them, made when they are first read, and how many rows are current.
+        self._shown: dict[str, np.ndarray] = {}
+        self._n_shown = 0
 
     def append(
         self,
@@ -31,22 +39,45 @@ class History:
         steps: list[int] | None,
         tags: np.ndarray,
         progress: tuple[int, int, float],
-        reasons: dict[int, str],
+        reasons: dict[int, str] | None,
     ) -> None:
         """Add evaluations. ``progress`` is the last three `FIELDS`; ``reasons`` is by position."""
-        end = self.count + len(scores)
-        if end > len(self.table):
-            grown = np.empty((end + end // 2, self.table.shape[1]))
-            grown[: self.count] = self.table[: self.count]
-            self.table = grown
-        new = self.table[self.count : end]
-        new[:, 0], new[:, 1], new[:, 2], new[:, 3:6] = scores, steps or 0, tags, progress
+        new = self._room(len(scores))
+        new[:, 0], new[:, 1], new[:, 2:6] = scores, tags, (0, *progress)
         if self.keeps_rows:
-            new[:, len(FIELDS) :] = rows
-        for offset, reason in reasons.items():
-            self.reasons[self.count + offset] = reason
-        self.steps += sum(steps or ())
-        self.count = end
+            new[:, 6:] = rows
+        if steps:
+            new[:, 2] = steps
+            self.steps += sum(steps)
+        if reasons:
+            self.reasons.update({self.count + offset: reason for offset, reason in reasons.items()})
+        self.count += len(new)
+
+    def extend(self, table: np.ndarray, reasons: dict[int, str]) -> None:
+        """Add a part of another history's ``table``, whose numbering this one shares."""
+        self._room(len(table))[:] = table
+        self.reasons.update(reasons)
+        self.steps += int(table[:, 2].sum())
+        self.count += len(table)
+
+    def _room(self, n: int) -> np.ndarray:
+        end = self.count + n
+        if end > len(self.table):
+            shape = (end + max(int(GROWTH * end), 256), self.table.shape[1])
+            try:
+                self.table.resize(shape)
+            except ValueError:  # Somebody holds a view of it.
+                self.table = np.resize(self.table, shape)
+        return self.table[self.count : end]
+
+    def reorder_last(self, order: np.ndarray) -> None:
+        """Permute the last ``len(order)`` evaluations."""
+        first = self.count - len(order)
+        self.table[first : self.count] = self.table[first + order]
+        moved = [self.reasons.pop(number, None) for number in (first + order).tolist()]
+        self.reasons.update({first + offset: reason for offset, reason in enumerate(moved) if reason})
+        if self._n_shown > first:
+            self._shown, self._n_shown = {}, 0
 
     @property
     def scores(self) -> np.ndarray:
@@ -54,33 +85,52 @@ class History:
 
     @property
     def rows(self) -> np.ndarray:
-        """Read-only, and without columns where parameters are not kept."""
-        view = self.table[: self.count, len(FIELDS) :]
-        view.flags.writeable = False
-        return view
+        """Without columns where parameters are not kept."""
+        return self.table[: self.count, len(FIELDS) :]
 
     @property
     def failures(self) -> list[str]:
         return [reason for reason in self.reasons.values() if reason != UNFINISHED]
 
-    def columns(self) -> dict[str, np.ndarray]:
-        score, steps, tag, iteration, restart, step_size = self.table[: self.count, : len(FIELDS)].T
-        status, reason = np.empty((2, self.count), dtype=object)
+    def columns(self, space: Space) -> dict[str, np.ndarray]:
+        """Read-only views. Only new rows are converted, so a callback can read them after every batch."""
+        done, count = self._n_shown, self.count
+        if not done:
+            self._shown = self._convert(space, 0)
+        elif done < count:
+            for name, new in self._convert(space, done).items():
+                column = self._shown[name]
+                if len(column) < count:
+                    self._shown[name] = np.empty(count + count // 2, column.dtype)
+                    self._shown[name][:done] = column[:done]
+                self._shown[name][done:count] = new
+        self._n_shown = count
+        views = {name: column[:count] for name, column in self._shown.items()}
+        for view in views.values():
+            view.setflags(write=False)
+        return views
+
+    def _convert(self, space: Space, first: int) -> dict[str, np.ndarray]:
+        table = self.table[first : self.count]
+        score, tag, steps, iteration, restart, step_size = table[:, : len(FIELDS)].T
+        status, reason = np.empty((2, len(table)), dtype=object)
         status[:], reason[:] = "ok", ""
-        for number, text in self.reasons.items():
-            status[number], reason[number] = "unfinished" if text == UNFINISHED else "failed", text
+        for offset in np.flatnonzero(~np.isfinite(score)).tolist():
+            reason[offset] = self.reasons[first + offset]
+            status[offset] = "unfinished" if reason[offset] == UNFINISHED else "failed"
         purposes = np.empty(4, dtype=object)
         purposes[[0, TOLD, REPEAT, FRESH]] = "search", "told", "repeat", "fresh"
         return {
-            "score": score.copy(),
+            "score": score,
             "status": status,
             "reason": reason,
             "purpose": purposes[np.minimum(tag, 0).astype(int)],
             "steps": steps.astype(np.int64),
             "iteration": iteration.astype(np.int64),
             "restart": restart.astype(np.int64),
-            "step_size": step_size.copy(),
+            "step_size": step_size,
+            **(space.history_columns(table[:, len(FIELDS) :]) if self.keeps_rows else {}),
         }
 
-    def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "table": self.table[: self.count]}
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "table": self.table[: self.count], "_shown": {}, "_n_shown": 0}

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from pgpeopt.run.pending import row_key
 from pgpeopt.space.domain import Domain
 
 #: Spaces up to this size are listed in full once the search finds nothing new; larger ones are sampled.
@@ -32,6 +31,10 @@ class Novelty:
         domain = self.domain
         if not domain.plain or domain.constraints is not None:
             return {i: _key(row) for i, row in enumerate(rows)}
+        # One column rules out nearly every batch.
+        firsts = rows[:, 0].tolist()
+        if domain.low.item(0) not in firsts and domain.high.item(0) not in firsts:
+            return {}
         corners = ((rows == domain.low) | (rows == domain.high)).all(axis=1)
         return {i: _key(rows[i]) for i in corners.nonzero()[0].tolist()}
 
@@ -83,4 +86,5 @@ class Novelty:
 
 
 def _key(row: np.ndarray) -> bytes:
-    return hashlib.blake2b(row_key(row), digest_size=12).digest()
+    # Adding 0 turns -0.0 into 0.0.
+    return hashlib.blake2b((row + 0.0).tobytes(), digest_size=12).digest()
