@@ -1,32 +1,34 @@
-"""What every estimator shares: the problem, the budget, ``fit`` and the results."""
+"""What every estimator shares: the problem, the budget, ``fit`` and ``save``."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
-from pgpeopt.checks import check_count, check_option, make_generator
+from pgpeopt.evaluation.choose import choose_pool
 from pgpeopt.evaluation.function import as_objective
-from pgpeopt.evaluation.objective import Description, Objective
-from pgpeopt.run.budget import Limits, read_limits
-from pgpeopt.run.loop import Loop
+from pgpeopt.evaluation.objective import Objective
+from pgpeopt.run.loop import Loop, stops
+from pgpeopt.run.parallel import AsynchronousLoop, ParallelLoop
+from pgpeopt.run.prepare import check_settings, fixed_batch_size, new_run, read_problem, update_run
+from pgpeopt.run.problem import Traits, outline, refuse_change
 from pgpeopt.run.progress import Progress
-from pgpeopt.run.referee import Result
+from pgpeopt.run.results import Results
 from pgpeopt.run.run import Run
 from pgpeopt.search.base import Search, Task
-from pgpeopt.space.build import build_space, gives_dimension
-from pgpeopt.space.constraints import Constraints
-from pgpeopt.space.spaces import Space
+from pgpeopt.storage.checkpoint import Checkpoint, save
+from pgpeopt.storage.restore import restore
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(BaseEstimator):
+class Estimator(Results, BaseEstimator):
     """The part of `Optimizer` that needs no ``ask`` and ``tell``. The parameters are described there."""
 
     x0: Any = None
@@ -41,7 +43,11 @@ class Estimator(BaseEstimator):
     batch_size: int | str = "auto"
     vectorized: bool = False
     noise: bool | str = "auto"
+    n_jobs: int | None = None
+    asynchronous: bool = False
+    eval_timeout: float | None = None
     on_error: str = "raise"
+    checkpoint: str | os.PathLike[str] | None = None
     warm_start: bool = False
     random_state: Any = None
     verbose: bool | int | str = "auto"
@@ -53,7 +59,9 @@ class Estimator(BaseEstimator):
             "a make_search method."
         )
 
-    def fit(self, objective: Any, *, callback: Callable[[Self], Any] | None = None) -> Self:
+    def fit(
+        self, objective: Any, *, callback: Callable[[Self], Any] | None = None, executor: Any = None
+    ) -> Self:
         """Optimize ``objective`` until a limit is reached or the search converges.
 
         Parameters
@@ -63,6 +71,9 @@ class Estimator(BaseEstimator):
         callback : callable, optional
             Called with the optimizer after each batch. Returning ``True`` or raising `StopIteration`
             stops the run.
+        executor : concurrent.futures.Executor or dask.distributed.Client, optional
+            Where to evaluate. It is left running. An `Executor` does not tell its size, so ``n_jobs``
+            says how many workers an automatic batch should fill; by default, as many as there are cores.
 
         Returns
         -------
@@ -70,103 +81,114 @@ class Estimator(BaseEstimator):
         """
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function that takes the optimizer; got {callback!r}.")
+        check_settings(self)
         objective = self._objective(objective)
-        run = self._prepare(objective, resume=self.warm_start)
-        self._policy_maker = objective.policy_maker()
-
-        def should_stop() -> bool:
-            try:
-                answer = callback is not None and callback(self)
-            except StopIteration:
-                return True
-            return answer is True or answer is np.True_
-
-        n_failed = len(run.history.failures)
-        loop = Loop(
-            run, objective, self._fixed_batch_size(), self.on_error == "record", Progress(run, self.verbose)
-        )
-        loop.drive(should_stop)
+        pool = choose_pool(self.n_jobs, self.eval_timeout, executor)
+        with contextlib.ExitStack() as stack:
+            if pool is not None:
+                stack.callback(pool.close)
+                pool.open(objective.evaluate)
+            run = self._prepare(objective, self.warm_start, pool.width if pool else 1)
+            stack.callback(self._finish)
+            n_failed = len(run.history.failures)
+            parts = (
+                run,
+                objective,
+                self._fixed_batch_size,
+                self.on_error == "record",
+                Progress(run, self.verbose),
+                None if callback is None else functools.partial(stops, callback, self),
+                None if self.checkpoint is None else self._commit,
+            )
+            parallel = AsynchronousLoop if self.asynchronous else ParallelLoop
+            (Loop(*parts) if pool is None else parallel(*parts, pool=pool)).drive()
         self._report(run, n_failed)
         return self
 
-    # Setting up a run
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the run to one file, which `pgpeopt.load` reads. It holds no code, and no pickle.
+
+        An earlier save is replaced in one step, so a crash leaves the one or the other. Any other file
+        is left alone, with an error.
+        """
+        self._fitted()
+        if self._checkpoint is not None and self._checkpoint.is_at(path):
+            self._checkpoint.rewrite(self)
+        else:
+            save(self, path)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn. The next ``ask``, ``tell`` or ``fit`` takes them up."""
+        vars(self).pop("_ready_for", None)
+        return super().set_params(**params)
 
     def _objective(self, objective: Any) -> Objective:
-        check_option("vectorized", self.vectorized, True, False)
         return as_objective(objective, self.vectorized)
 
-    def _fixed_batch_size(self) -> int | None:
-        return None if self.batch_size == "auto" else check_count("batch_size", self.batch_size, 1, "'auto'")
+    def _own_params(self) -> dict[str, Any]:
+        """The parameters that a subclass adds."""
+        shared = {field.name for field in fields(Estimator)}
+        return {name: value for name, value in self.get_params(deep=False).items() if name not in shared}
 
-    def _prepare(self, objective: Objective | None, resume: bool) -> Run:
+    def _prepare(self, objective: Objective | None, resume: bool, width: int | None) -> Run:
         """Check everything, and only then take up the last run or replace it."""
-        check_option("direction", self.direction, "maximize", "minimize")
-        check_option("noise", self.noise, "auto", True, False)
-        check_option("on_error", self.on_error, "raise", "record")
-        check_option("warm_start", self.warm_start, True, False)
-        if not isinstance(self.verbose, int):
-            check_option("verbose", self.verbose, "auto", True, False)
-        batch_size = self._fixed_batch_size()
-        sign = 1.0 if self.direction == "minimize" else -1.0
-        old: Run | None = getattr(self, "_run", None) if resume else None
-
-        description = self._describe(objective)
-        space = build_space(description.x0, description.bounds, description.space)
-        if objective is not None:
-            objective.check(space.candidates(space.domain.to_rows(space.domain.start[None]))[0])
-        if self.vectorized and space.domain.conditions:
-            raise ValueError(
-                "vectorized=True needs every parameter in every call, so it cannot go with when=."
+        run: Run | None = getattr(self, "_run", None) if resume else None
+        batch_size, last = fixed_batch_size(self), self._checkpoint
+        if last is not None:
+            last.close()
+        checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
+        try:
+            saved = checkpoint.open(self.warm_start, last if run else None, run) if checkpoint else None
+            problem = read_problem(
+                self, objective, saved.traits if saved else run.problem.traits if run else Traits()
             )
-        max_cost = objective.max_cost if objective else 0
-        limits = self._limits(space, sign, max_cost)
-        if old is not None:
-            return self._resume(old, space, sign, limits)
-
-        rng = make_generator(self.random_state)
-        if self.constraints is not None and not (
-            isinstance(self.constraints, list | tuple) and not self.constraints
-        ):
-            space.domain.constraints = Constraints(self.constraints, space, self.vectorized, rng)
-        if description.sigma is not None:
-            space.domain.scale = space.read_scale("sigma", description.sigma)
-        noise = (
-            bool(self.noise) if self.noise != "auto" else (True if objective and objective.noisy else None)
-        )
-        task = Task(
-            space.domain,
-            space.read_scale,
-            rng,
-            limits.evals,
-            limits.given,
-            bool(noise),
-            max_cost,
-            batch_size or 1,
-        )
-        self._run = Run(space, self.make_search(task), sign, noise, limits)
-        return self._run
-
-    def _describe(self, objective: Objective | None) -> Description:
-        if gives_dimension(self.x0, self.bounds, self.space):
-            return Description(self.x0, self.bounds, self.space)
-        if objective is None:
-            raise ValueError("ask and tell need to know the parameters. Give x0, space or a list of bounds.")
-        description = objective.describe()
-        return description if self.bounds is None else description._replace(bounds=self.bounds)
-
-    def _limits(self, space: Space, sign: float, max_cost: int) -> Limits:
-        return read_limits(self, sign, space.domain.dim, space.named, max_cost > 0)
-
-    def _resume(self, run: Run, space: Space, sign: float, limits: Limits) -> Run:
-        difference = "the direction changed" if sign != run.sign else run.space.difference(space)
-        if difference:
-            raise ValueError(
-                f"The last run cannot be continued: {difference}. Undo that, or start a new run."
+            if saved is not None:
+                run = restore(self, problem, saved)
+            elif run is not None:
+                refuse_change(outline(run.problem), outline(problem), "The last run")
+            if run is None:
+                run = new_run(self, problem, batch_size or width or 1)
+            else:
+                update_run(run, self, problem, batch_size or width or run.task.width)
+            self._run, self._checkpoint, self._fixed_batch_size, run.events = (
+                run,
+                checkpoint,
+                batch_size,
+                None,
             )
-        if run.search_torn:
-            run.replace_search(self.make_search(run.task))
-        run.set_limits(limits)
+            if objective is not None:
+                self._policy_maker = objective.policy_maker()
+            elif saved is not None:
+                self._policy_maker = saved.policy_maker()
+            if checkpoint is not None:
+                checkpoint.rewrite(self)
+        except BaseException:
+            if checkpoint is not None:
+                checkpoint.close()
+            raise
+        self._ready_for: tuple[Any, ...] = self._watched()
         return run
+
+    def _watched(self) -> tuple[Any, ...]:
+        """The settings that are likely to be changed by assignment between two calls of ``ask``."""
+        budget = (self.max_evals, self.max_steps, self.max_time, self.target)
+        return (budget, self.direction, self.batch_size, self.checkpoint)
+
+    def _commit(self) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.commit(self)
+
+    def _finish(self) -> None:
+        """Leave the checkpoint in one piece, and free for another run."""
+        vars(self).pop("_ready_for", None)
+        if self._checkpoint is not None:
+            with contextlib.closing(self._checkpoint):
+                if self._checkpoint.is_open and not self._run.torn:
+                    self._checkpoint.rewrite(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has to take the checkpoint for itself."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_ready_for"}
 
     def _report(self, run: Run, n_failed_before: int) -> None:
         failures, count = run.history.failures, run.history.count
@@ -184,93 +206,3 @@ class Estimator(BaseEstimator):
                 f"Check that direction={self.direction!r} is what you mean, or give bounds.",
                 stacklevel=3,
             )
-
-    # Results
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_run")
-
-    def _fitted(self) -> Run:
-        if not hasattr(self, "_run"):
-            raise NotFittedError(f"This {type(self).__name__} has no results yet. Call fit, or ask and tell.")
-        return self._run
-
-    def _result(self) -> Result:
-        run = self._fitted()
-        result = run.referee.result(run)
-        if result is None:
-            raise NotFittedError("There is no result yet: no evaluation has finished with a score.")
-        return result
-
-    @property
-    def best_params_(self) -> Any:
-        """The best candidate evaluated; under noise, the recommended one."""
-        return self._fitted().space.candidates(self._result().row[None])[0]
-
-    @property
-    def best_score_(self) -> float:
-        """The score of ``best_params_``; under noise, the mean of fresh evaluations."""
-        return self._fitted().sign * self._result().loss
-
-    @property
-    def best_score_se_(self) -> float:
-        """The standard error of ``best_score_``: 0 without noise, NaN with too few fresh evaluations."""
-        return self._result().error
-
-    @property
-    def best_score_n_(self) -> int:
-        """The number of evaluations behind ``best_score_``."""
-        return self._result().n
-
-    @property
-    def best_policy_(self) -> Any:
-        """The recommended policy, after ``fit`` on a rollout."""
-        state = self._result().state
-        maker = getattr(self, "_policy_maker", None)
-        if maker is None:
-            raise AttributeError("best_policy_ exists only after fit(Rollout(...)). Use best_params_.")
-        return maker(self.best_params_, state)
-
-    @property
-    def mean_(self) -> Any:
-        """The centre of the search distribution, laid out like a candidate."""
-        run = self._fitted()
-        return run.space.candidates(run.space.domain.to_rows(run.search.mean[None]))[0]
-
-    @property
-    def sigma_(self) -> Any:
-        """The search's standard deviations in the user's units; decades on a log scale."""
-        run = self._fitted()
-        return run.space.unpack(run.search.sigma * run.space.domain.units(run.search.mean))
-
-    @property
-    def n_evals_(self) -> int:
-        """The number of evaluations."""
-        return self._fitted().history.count
-
-    @property
-    def n_steps_(self) -> int:
-        """The number of environment steps."""
-        return self._fitted().history.steps
-
-    @property
-    def n_iter_(self) -> int:
-        """The number of batches learnt from."""
-        return self._fitted().n_iter
-
-    @property
-    def batch_size_(self) -> int:
-        """The size of the next batch."""
-        return self._fixed_batch_size() or self._fitted().search.batch_size
-
-    @property
-    def history_(self) -> dict[str, np.ndarray]:
-        """Columns with one row for each evaluation, ready for `pandas.DataFrame`."""
-        run = self._fitted()
-        parameters = run.space.history_columns(run.history.rows) if run.history.keeps_rows else {}
-        return run.history.columns() | parameters
-
-    @property
-    def stop_reason_(self) -> str | None:
-        """Why the run stopped; ``None`` until it does."""
-        return self._run.stop_reason if hasattr(self, "_run") else None

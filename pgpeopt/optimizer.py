@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +11,8 @@ import numpy as np
 from pgpeopt.base import Estimator
 from pgpeopt.checks import check_count
 from pgpeopt.evaluation.scores import brief, read_scores
-from pgpeopt.run.pending import EVERY, Batch
+from pgpeopt.run.pending import EVERY
+from pgpeopt.run.prepare import check_settings
 from pgpeopt.run.run import Run
 
 
@@ -43,20 +45,52 @@ class Optimizer(Estimator):
     target : float, optional
         A score that is good enough.
     batch_size : int or "auto", default="auto"
-        The candidates evaluated at once. Automatic: what the search wants.
+        The candidates evaluated at once. Automatic: what the search wants, and at least one for each worker.
     vectorized : bool, default=False
         The objective takes an ``(n, ...)`` array, or a column for each name, and returns ``n`` scores.
     noise : bool or "auto", default="auto"
         Whether one point can score differently twice. Automatic: rollouts and objectives that take
         ``seed`` can; otherwise a few points are repeated, and a difference switches it on.
+    n_jobs : int, optional
+        Worker processes, as in scikit-learn. They take lambdas and closures, and a crashed one costs only
+        its own evaluation.
+    asynchronous : bool, default=False
+        Refill each worker as it finishes, at the price of repeatability.
+    eval_timeout : float, optional
+        Seconds after which one evaluation is ended and counted as failed. It needs worker processes, so
+        one is started where ``n_jobs`` is not given, and it cannot go with an executor.
     on_error : {"raise", "record"}, default="raise"
         With "record", an exception in the objective is a failed evaluation.
+    checkpoint : path, optional
+        A file that ``fit``, ``ask`` and ``tell`` keep current, evaluation by evaluation.
     warm_start : bool, default=False
-        ``fit`` continues the last run. Budgets count the whole run.
+        Continue the last run, from the checkpoint if there is one. Budgets count the whole run. Without
+        it, an existing checkpoint is an error.
     random_state : int, Generator or RandomState, optional
         Fixes the run. No global generator is touched.
     verbose : bool or "auto", default="auto"
         Automatic: a progress bar once a run has lasted two seconds in a terminal or notebook.
+
+    Attributes
+    ----------
+    best_params_, best_score_
+        Without noise, the best evaluation. With noise, the recommended point and its fresh mean score.
+    best_score_se_, best_score_n_
+        The standard error of ``best_score_``, and the evaluations behind it.
+    best_policy_
+        After ``fit`` on a rollout, the recommended policy.
+    mean_, sigma_
+        The search distribution, in the user's units.
+    n_evals_, n_steps_, n_iter_, batch_size_ : int
+        Evaluations, environment steps and batches so far, and the size of the next batch.
+    history_ : dict of arrays
+        One row for each evaluation: ``score``, ``status``, ``reason``, ``purpose``, ``steps``,
+        ``iteration``, ``restart``, ``step_size`` and, for up to 1,000 parameters, ``param_<name>``.
+    pending_
+        The candidates that are out.
+    stop_reason_ : str or None
+        "max_evals", "max_steps", "max_time", "target", "converged", "exhausted", "callback" or
+        "interrupted"; ``None`` while running.
     """
 
     def ask(self, n: int | None = None) -> Any:
@@ -72,9 +106,15 @@ class Optimizer(Estimator):
         -------
         An ``(n, ...)`` array, or a list of dicts.
         """
-        n = self._fixed_batch_size() if n is None else check_count("n", n, 0)
+        if n is not None and (type(n) is not int or n < 0):
+            n = check_count("n", n, 0)
         run = self._live()
-        rows = run.ask(n, capped=run.limits.given).rows if n != 0 else np.empty((0, run.space.domain.dim))
+        n = self._fixed_batch_size if n is None else n
+        rows = run.ask(n, run.limits.given).rows if n != 0 else np.empty((0, run.space.domain.dim))
+        # Fresh evaluations of a recommendation come in a batch of their own, which may be too small.
+        while n and 0 < len(rows) < n and len(more := run.ask(n - len(rows), run.limits.given).rows):
+            rows = np.concatenate([rows, more])
+        self._commit()
         return run.space.candidates(rows)
 
     def tell(self, candidates: Any, scores: Any, *, asked: Any = None) -> Self:
@@ -97,13 +137,14 @@ class Optimizer(Estimator):
         run = self._live()
         rows = run.space.rows(candidates)
         values = read_scores(scores, candidates)
-        if asked is None and (batch := run.pending.whole_batch(rows)):
+        if asked is None and (batch := run.matcher.whole_batch(rows)):
             run.record(batch, EVERY, values)
         elif len(rows):
             self._record_matched(run, rows, values, asked)
         else:
             return self
         run.learn()
+        self._commit()
         return self
 
     def discard(self, candidates: Any) -> Self:
@@ -111,7 +152,7 @@ class Optimizer(Estimator):
         run = self._live()
         for batch, place in _must_match(run, run.space.rows(candidates), "candidates"):
             run.discard(batch, np.array([place]))
-        run.update_stop()
+        self._commit()
         return self
 
     @property
@@ -121,21 +162,20 @@ class Optimizer(Estimator):
         return run.space.candidates(run.pending.rows(run.space.domain.dim))
 
     def _live(self) -> Run:
-        """The run that ``ask`` and ``tell`` work on, under the limits as they are set now."""
-        if not hasattr(self, "_run"):
-            self._prepare(None, resume=False)
-        run = self._run
-        budget = (self.max_evals, self.max_steps, self.max_time, self.target, self.direction)
-        if run.search_torn or run.stop_reason == "interrupted" or budget != getattr(self, "_budget", None):
-            sign = 1.0 if self.direction == "minimize" else -1.0
-            self._resume(run, run.space, sign, self._limits(run.space, sign, run.max_cost))
-            self._budget = budget
-        return run
+        """The run that ``ask`` and ``tell`` work on, under the settings as they are now."""
+        checkpoint = self._checkpoint
+        ready = vars(self).get("_ready_for") == self._watched() and (checkpoint is None or checkpoint.is_open)
+        if not ready or self._run.torn:
+            check_settings(self)
+            if self._prepare(None, resume=True, width=None).unlearnt:
+                self._run.learn()
+        self._run.clock.tick()
+        return self._run
 
     @staticmethod
     def _record_matched(run: Run, rows: np.ndarray, scores: np.ndarray, asked: Any) -> None:
         if asked is None:
-            matches = _match(run, rows)
+            matches = run.matcher.match(rows)
             _check_inside(run, rows[[match is None for match in matches]])
         else:
             originals = run.space.rows(asked)
@@ -143,10 +183,9 @@ class Optimizer(Estimator):
                 raise ValueError(f"asked has {len(originals)} entries, but there are {len(rows)} candidates.")
             matches = _must_match(run, originals, "asked")
             _check_inside(run, rows)
-        groups: dict[Batch | None, list[int]] = {}
-        for i, match in enumerate(matches):
-            groups.setdefault(match and match[0], []).append(i)
-        for batch, told in groups.items():
+        # Stretch by stretch, so that the history has the order in which they were told.
+        for batch, stretch in itertools.groupby(range(len(rows)), lambda i: matches[i] and matches[i][0]):
+            told = list(stretch)
             if batch is None:
                 run.record(run.adopt(rows[told]), EVERY, scores[told])
             else:
@@ -154,12 +193,8 @@ class Optimizer(Estimator):
                 run.record(batch, places, scores[told], evaluated=None if asked is None else rows[told])
 
 
-def _match(run: Run, rows: np.ndarray) -> list[Any]:
-    return run.pending.match(rows, run.space.domain.row_scale, run.space.domain.discrete)
-
-
 def _must_match(run: Run, rows: np.ndarray, name: str) -> list[Any]:
-    matches = _match(run, rows)
+    matches = run.matcher.match(rows)
     if None in matches:
         stray = run.space.candidates(rows)[matches.index(None)]
         raise ValueError(
@@ -169,6 +204,8 @@ def _must_match(run: Run, rows: np.ndarray, name: str) -> list[Any]:
 
 
 def _check_inside(run: Run, rows: np.ndarray) -> None:
+    if not len(rows):
+        return
     run.space.check(rows, "a told candidate")
     constraints = run.space.domain.constraints
     for row in rows:

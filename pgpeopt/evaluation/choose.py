@@ -34,7 +34,8 @@ def choose_pool(n_jobs: Any, timeout: float | None, executor: Any) -> Pool | Non
         width = count_workers(n_jobs)
         if timeout is None and width == 1:
             return None
-        return Threads(width) if timeout is None and backend.uses_threads else Processes(width, timeout)
+        threads = timeout is None and getattr(backend, "uses_threads", False)
+        return Threads(width) if threads else Processes(width, timeout)
     if not (isinstance(executor, Executor) or _is_client(executor)):
         raise TypeError(
             f"executor must be a concurrent.futures.Executor or a Dask Client; got {executor!r}. "

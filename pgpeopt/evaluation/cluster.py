@@ -8,16 +8,15 @@ import uuid
 from concurrent.futures import Future
 from typing import Any
 
-from pgpeopt.evaluation.objective import Job, Objective
 from pgpeopt.evaluation.pool import Pool
-from pgpeopt.evaluation.worker import Reply, pack, unpack, work_remotely
+from pgpeopt.evaluation.worker import Evaluate, Reply, pack, unpack, work_remotely
 from pgpeopt.extras import require
 
 #: The scheduler is asked for its workers this often.
 REFRESH_SECONDS = 1.0
 
 #: On a worker: the objectives of the runs that use it, packed until their first job.
-_objectives: dict[str, Objective | bytes] = {}
+_objectives: dict[str, Evaluate | bytes] = {}
 _loading = threading.Lock()
 
 
@@ -37,7 +36,7 @@ class Cluster(Pool):
         super().__init__(1)
         self.current_width()
 
-    def open(self, objective: Objective) -> None:
+    def open(self, objective: Evaluate) -> None:
         class Delivery(self.distributed.WorkerPlugin):  # type: ignore[name-defined]
             def __init__(self, name: str, packed: bytes) -> None:
                 self.name, self.packed = name, packed
@@ -59,7 +58,7 @@ class Cluster(Pool):
             self.counted = time.monotonic()
         return self.width
 
-    def _start(self, job: Job) -> Future:
+    def _start(self, job: Any) -> Future:
         self.current_width()
         return self.executor.submit(work_on_cluster, self.name, Sealed(job))
 

@@ -6,9 +6,8 @@ import uuid
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from typing import Any
 
-from pgpeopt.evaluation.objective import Job, Objective
 from pgpeopt.evaluation.pool import Pool
-from pgpeopt.evaluation.worker import Reply, pack, work, work_if_known
+from pgpeopt.evaluation.worker import Evaluate, Reply, pack, work, work_if_known
 
 #: An executor that reports every job as running is taken to have at most this many workers.
 MOST_GUESSED = 1024
@@ -24,11 +23,11 @@ class Borrowed(Pool):
         #: How many of the next jobs carry the objective.
         self.n_to_send = width
 
-    def open(self, objective: Objective) -> None:
+    def open(self, objective: Evaluate) -> None:
         self.objective = objective
         self.packed = None if isinstance(self.executor, ThreadPoolExecutor) else pack(objective)
 
-    def _start(self, job: Job) -> Future:
+    def _start(self, job: Any) -> Future:
         if self.packed is None:
             return self.executor.submit(work, self.objective, job)
         send, self.n_to_send = self.n_to_send > 0, max(self.n_to_send - 1, 0)

@@ -10,8 +10,7 @@ from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from pgpeopt.evaluation.objective import Job, Objective
-from pgpeopt.evaluation.worker import Reply
+from pgpeopt.evaluation.worker import Evaluate, Reply
 
 #: `wait` returns at least this often, so that time limits hold and new workers are seen.
 POLL_SECONDS = 0.05
@@ -28,16 +27,16 @@ class Pool(ABC):
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self.jobs: dict[Future, tuple[Any, Job]] = {}
+        self.jobs: dict[Future, tuple[Any, Any]] = {}
         self.signals: SimpleQueue[None] = SimpleQueue()
         self.finished: SimpleQueue[Future] = SimpleQueue()
 
     @abstractmethod
-    def open(self, objective: Objective) -> None:
+    def open(self, objective: Evaluate) -> None:
         """Get ready to evaluate this objective."""
 
     @abstractmethod
-    def _start(self, job: Job) -> Future:
+    def _start(self, job: Any) -> Future:
         """Hand the job to a worker."""
 
     def _read(self, future: Future) -> Reply | None:
@@ -52,7 +51,7 @@ class Pool(ABC):
         """The number of workers, as it changes along a run."""
         return self.width
 
-    def submit(self, label: Any, job: Job) -> None:
+    def submit(self, label: Any, job: Any) -> None:
         """``label`` comes back with the reply."""
         future = self._start(job)
         self.jobs[future] = (label, job)

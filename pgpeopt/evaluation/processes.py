@@ -14,9 +14,8 @@ from typing import Any
 import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from pgpeopt.evaluation.objective import Job, Objective
 from pgpeopt.evaluation.pool import Pool
-from pgpeopt.evaluation.worker import Reply, pack, start_locally, work_locally
+from pgpeopt.evaluation.worker import Evaluate, Reply, pack, start_locally, work_locally
 
 #: What sets the size of the thread pools of OpenMP, the BLAS libraries, Numba and NumExpr.
 THREAD_VARIABLES = (
@@ -61,19 +60,21 @@ class Processes(Pool):
         threads = str(max(joblib.cpu_count() // width, 1))
         self.environment = {name: os.environ.get(name, threads) for name in THREAD_VARIABLES}
 
-    def open(self, objective: Objective) -> None:
+    def open(self, objective: Evaluate) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="pgpeopt-")
         self.source = Path(self.folder.name, "objective")
         self.source.write_bytes(pack(objective))
         self.idle = [Slot(self.source.with_name(str(i))) for i in range(self.width)]
 
-    def _start(self, job: Job) -> Future:
+    def _start(self, job: Any) -> Future:
         slot = self.idle[-1]
         slot.marker.unlink(missing_ok=True)
         slot.began = None
         if slot.executor is None:
             home = (os.getpid(), str(self.source.parent))
-            slot.executor = ProcessPoolExecutor(1, initializer=start_locally, initargs=home, env=self.environment)
+            slot.executor = ProcessPoolExecutor(
+                1, initializer=start_locally, initargs=home, env=self.environment
+            )
         try:
             future = slot.executor.submit(work_locally, str(self.source), str(slot.marker), job)
         except BrokenProcessPool:  # It died while it was idle.

@@ -59,5 +59,6 @@ def read_scores(values: Any, candidates: Any) -> np.ndarray:
         got = reprlib.repr(values) if items is None else len(items)
         raise ValueError(f"Expected a sequence of {n} scores, one for each candidate; got {got}.")
     return np.array(
-        [v if isinstance(v, float) else read_score(v, candidates[i]) for i, v in enumerate(items)], dtype=float
+        [v if isinstance(v, float) else read_score(v, candidates[i]) for i, v in enumerate(items)],
+        dtype=float,
     )

@@ -2,43 +2,41 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import shutil
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
-from pgpeopt.evaluation.function import Function
-from pgpeopt.evaluation.objective import Job, Objective, Outcome
+#: What workers are given once, such as `Objective.evaluate`. It takes a job, and yields its results.
+Evaluate = Callable[[Any], Iterable[Any]]
 
 #: A worker of the user's executor outlives the run, and keeps this many objectives.
 MOST_KEPT = 2
 #: How often a local worker looks whether the process that started it is still there.
 WATCH_SECONDS = 0.5
 
-_objectives: dict[str, Objective] = {}
+_objectives: dict[str, Evaluate] = {}
 _loading = threading.Lock()
-_thread = threading.local()
 
 
 class Reply(NamedTuple):
     """What became of a job."""
 
     #: Those of the first candidates; of all, unless there is an error.
-    outcomes: Sequence[Outcome] = ()
+    outcomes: Sequence[Any] = ()
     error: BaseException | None = None
     #: Why the worker never answered, if it did not.
     lost: str = ""
 
 
-def pack(objective: Objective) -> bytes:
+def pack(objective: Evaluate) -> bytes:
     try:
         return cloudpickle.dumps(objective)
     except Exception as error:
@@ -48,7 +46,7 @@ def pack(objective: Objective) -> bytes:
         ) from error
 
 
-def unpack(packed: bytes) -> Objective:
+def unpack(packed: bytes) -> Evaluate:
     try:
         return cloudpickle.loads(packed)
     except Exception as error:
@@ -56,28 +54,23 @@ def unpack(packed: bytes) -> Objective:
         raise
 
 
-def work(objective: Objective, job: Job) -> Reply:
+def work(objective: Evaluate, job: Any) -> Reply:
     """Evaluate in this process."""
-    if not isinstance(objective, Function):
-        # It may keep environments open between jobs, which threads must not share.
-        if getattr(_thread, "original", None) is not objective:
-            _thread.copy, _thread.original = copy.deepcopy(objective), objective
-        objective = _thread.copy
-    outcomes: list[Outcome] = []
+    outcomes: list[Any] = []
     try:
-        for outcome in objective.evaluate(job):
+        for outcome in objective(job):
             outcomes.append(outcome)
     except Exception as error:
         return Reply(outcomes, error)
     return Reply(outcomes)
 
 
-def work_remotely(objective: Objective, job: Job) -> Reply:
+def work_remotely(objective: Evaluate, job: Any) -> Reply:
     reply = work(objective, job)
     return reply if reply.error is None else reply._replace(error=_portable(reply.error))
 
 
-def work_if_known(key: str, packed: bytes | None, job: Job) -> Reply | None:
+def work_if_known(key: str, packed: bytes | None, job: Any) -> Reply | None:
     """For any executor. ``None`` asks for the job again, with the objective."""
     with _loading:
         if key not in _objectives:
@@ -90,7 +83,7 @@ def work_if_known(key: str, packed: bytes | None, job: Job) -> Reply | None:
     return work_remotely(objective, job)
 
 
-def work_locally(source: str, marker: str, job: Job) -> Reply:
+def work_locally(source: str, marker: str, job: Any) -> Reply:
     """For our own processes. The file ``marker`` tells that starting up is over and the call has begun."""
     if source not in _objectives:
         _objectives[source] = unpack(Path(source).read_bytes())

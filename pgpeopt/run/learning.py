@@ -78,6 +78,7 @@ def _judge(run: Run, part: Recorded) -> Told | None:
     if not isinstance(index, slice):
         asked, proposed, tags = asked[index], proposed[index], tags[index]
     rows = asked if evaluated is None else evaluated
+    merits = _merits(run, losses, outcomes) if run.max_cost and outcomes else losses
     if not plain:
         repeats = tags == REPEAT
         for row, loss in zip(asked[repeats], losses[repeats].tolist(), strict=True):
@@ -87,10 +88,19 @@ def _judge(run: Run, part: Recorded) -> Told | None:
         if not keep.any():
             return None
         if not keep.all():
-            asked, rows, proposed, tags, losses = (a[keep] for a in (asked, rows, proposed, tags, losses))
+            asked, rows, proposed, tags = asked[keep], rows[keep], proposed[keep], tags[keep]
+            losses, merits = losses[keep], merits[keep]
     referee.note(rows, losses)
     if run.novelty.needed and not referee.noisy:
         run.novelty.settle(rows, losses)
         if evaluated is not None:
             run.novelty.settle(asked, losses)
-    return Told(run.space.domain.to_points(rows), losses, proposed, tags)
+    return Told(run.space.domain.to_points(rows), merits, proposed, tags)
+
+
+def _merits(run: Run, losses: np.ndarray, outcomes: Sequence[Outcome]) -> np.ndarray:
+    """The losses that the search ranks by."""
+    pairs = zip(losses.tolist(), outcomes, strict=True)
+    return np.array(
+        [run.sign * o.merit if o.merit is not None and loss < np.inf else loss for loss, o in pairs]
+    )

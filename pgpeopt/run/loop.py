@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         limits, lazy = self.run.limits, not self.objective.batched
-        self.merge = self.objective.merge if self.run.problem.merges else None
+        self.merge = self.objective.merge if self.run.problem.traits.merges else None
         # A fixed batch is finished even past the target, as workers would finish it.
         self.target = limits.target if lazy and self.batch_size is None else -math.inf
         self.watch = lazy and (
@@ -160,3 +161,12 @@ class Loop:
 
 def _places(index: Index, first: int, end: int) -> np.ndarray:
     return np.arange(first, end) if isinstance(index, slice) else index[first:end]
+
+
+def stops(callback: Callable[[Any], Any], optimizer: Any) -> bool:
+    """Call the user's callback. Only ``True`` stops a run, as a logging call may return anything."""
+    try:
+        answer = callback(optimizer)
+    except StopIteration:
+        return True
+    return answer is True or answer is np.True_

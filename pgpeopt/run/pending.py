@@ -37,7 +37,9 @@ class Batch:
         return self.n_open > 0 and (self.flags is None or bool(self.flags[place]))
 
     def open_places(self) -> np.ndarray:
-        return np.flatnonzero(self.flags) if self.n_open and self.flags is not None else np.arange(self.n_open)
+        return (
+            np.flatnonzero(self.flags) if self.n_open and self.flags is not None else np.arange(self.n_open)
+        )
 
 
 class Pending:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from pgpeopt.evaluation.objective import Description, Objective
 from pgpeopt.evaluation.scores import brief
 from pgpeopt.run.budget import Limits, read_limits
 from pgpeopt.run.pending import FRESH, TOLD
-from pgpeopt.run.problem import Problem
+from pgpeopt.run.problem import Problem, Traits
 from pgpeopt.run.referee import Referee
 from pgpeopt.run.run import Run
 from pgpeopt.run.stopping import update_stop
@@ -45,38 +44,30 @@ def fixed_batch_size(settings: Estimator) -> int | None:
     return None if isinstance(size, str) and size == "auto" else check_count("batch_size", size, 1, "'auto'")
 
 
-def read_problem(settings: Estimator, objective: Objective | None, earlier: Problem | None) -> Problem:
-    """Without an objective, what only an objective can say is taken from the ``earlier`` problem."""
+def read_problem(settings: Estimator, objective: Objective | None, traits: Traits) -> Problem:
+    """Without an objective, what only an objective can say is taken from the ``traits`` known so far."""
+    description, noise, max_cost, merges = traits
     if gives_dimension(settings.x0, settings.bounds, settings.space):
         description = Description(settings.x0, settings.bounds, settings.space)
     elif objective is not None:
         description = objective.describe()
-    elif earlier is not None:
-        description = earlier.description
-    else:
+    if description is None:
         raise ValueError("ask and tell need to know the parameters. Give x0, space or a list of bounds.")
     if settings.bounds is not None:
         description = description._replace(bounds=settings.bounds)
-    noise, max_cost, merges = earlier[3:] if earlier else (None, 0, False)
+    space = build_space(description.x0, description.bounds, description.space)
+    if description.sigma is not None:
+        space.domain.scale = space.read_scale("sigma", description.sigma)
     if objective is not None:
+        objective.check(space.candidates(space.domain.to_rows(space.domain.start[None]))[0])
         noise, max_cost = objective.noisy or None, objective.max_cost
         merges = type(objective).merge is not Objective.merge
     if settings.noise != "auto":
         noise = bool(settings.noise)
-    problem = make_problem(description, settings.direction, noise, max_cost, merges)
-    space = problem.space
-    if objective is not None:
-        objective.check(space.candidates(space.domain.to_rows(space.domain.start[None]))[0])
     if settings.vectorized and space.domain.conditions:
         raise ValueError("vectorized=True needs every parameter in every call, so it cannot go with when=.")
-    return problem
-
-
-def make_problem(description: Description, direction: str, noise: bool | None, cost: int, merges: bool) -> Problem:
-    space = build_space(description.x0, description.bounds, description.space)
-    if description.sigma is not None:
-        space.domain.scale = space.read_scale("sigma", description.sigma)
-    return Problem(description, space, 1.0 if direction == "minimize" else -1.0, noise, cost, merges)
+    sign = 1.0 if settings.direction == "minimize" else -1.0
+    return Problem(space, sign, Traits(description, noise, max_cost, merges))
 
 
 def new_run(settings: Estimator, problem: Problem, width: int) -> Run:
@@ -84,8 +75,10 @@ def new_run(settings: Estimator, problem: Problem, width: int) -> Run:
     rng = make_generator(settings.random_state)
     if given := _constraints(settings):
         space.domain.constraints = Constraints(given, space, settings.vectorized, rng)
-    noisy = bool(problem.noise)
-    task = Task(space.domain, space.read_scale, rng, limits.evals, limits.given, noisy, problem.max_cost, width)
+    noisy = bool(problem.traits.noise)
+    task = Task(
+        space.domain, space.read_scale, rng, limits.evals, limits.given, noisy, problem.traits.max_cost, width
+    )
     run = Run(problem, settings.make_search(task), limits)
     run.made_with = _own_settings(settings)
     return run
@@ -99,16 +92,16 @@ def update_run(run: Run, settings: Estimator, problem: Problem, width: int) -> N
         replace_search(run, settings, run.search.mean, run.search.sigma)
     run.space.domain.constraints = constraints
     changed = limits != run.limits or run.stop_reason == "converged"
-    if problem.noise not in (None, run.referee.noisy):
-        run.referee, old, changed = Referee(problem.noise), run.referee, True
+    if problem.traits.noise not in (None, run.referee.noisy):
+        run.referee, old, changed = Referee(problem.traits.noise), run.referee, True
         if old.best_row is not None:
             run.referee.note(old.best_row[None], np.array([old.best_loss]))
     elif limits != run.limits:
         run.referee.reopen()
     run.problem = problem._replace(space=run.space)
-    run.limits, run.max_cost = limits, problem.max_cost
+    run.limits, run.max_cost = limits, problem.traits.max_cost
     task.max_evals, task.persistent, task.noisy = limits.evals, limits.given, run.referee.noisy
-    task.max_cost, task.width = problem.max_cost, width
+    task.max_cost, task.width = problem.traits.max_cost, width
     if changed or run.stop_reason in ("callback", "interrupted"):
         run.stop_reason = None
     if changed and not run.unlearnt:
@@ -141,14 +134,14 @@ def replace_search(run: Run, settings: Estimator, mean: np.ndarray, sigma: np.nd
 
 def _limits(settings: Estimator, problem: Problem) -> Limits:
     space = problem.space
-    return read_limits(settings, problem.sign, space.domain.dim, space.named, problem.max_cost > 0)
+    return read_limits(settings, problem.sign, space.domain.dim, space.named, problem.traits.max_cost > 0)
 
 
 def _own_settings(settings: Estimator) -> dict[str, Any]:
     """The plain values among the parameters that a subclass adds, such as a learning rate."""
-    shared = {field.name for field in dataclasses.fields(settings.shared_parameters)}
-    own = {name: value for name, value in settings.get_params(deep=False).items() if name not in shared}
-    return {name: repr(value) for name, value in own.items() if isinstance(value, str | int | float | None)}
+    own = settings._own_params()
+    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in own.items()}
+    return {name: value for name, value in plain.items() if isinstance(value, str | int | float | None)}
 
 
 def _constraints(settings: Estimator) -> list[Any]:

@@ -17,19 +17,25 @@ MOST_SHOWN = 6
 DIGITS = 9
 
 
-class Problem(NamedTuple):
-    """The parameters and the direction, and what a run knows of its objective."""
+class Traits(NamedTuple):
+    """What a run knows of its objective, and keeps for when it goes on without one."""
 
-    description: Description
+    description: Description | None = None
+    #: ``None`` where repeats must find out.
+    noise: bool | None = None
+    #: The most steps that an evaluation takes; 0 for an objective that counts none.
+    max_cost: int = 0
+    #: Whether the objective learns along the run.
+    merges: bool = False
+
+
+class Problem(NamedTuple):
+    """The parameters, the direction and the kind of objective."""
+
     space: Space
     #: A loss is ``sign * score``.
     sign: float
-    #: ``None`` where repeats must find out.
-    noise: bool | None
-    #: The most steps that an evaluation takes; 0 for an objective that counts none.
-    max_cost: int
-    #: Whether the objective learns along the run.
-    merges: bool
+    traits: Traits
 
 
 def outline(problem: Problem) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -12,6 +12,9 @@ from pgpeopt.evaluation.objective import State
 from pgpeopt.run.referee import Result
 from pgpeopt.run.run import Run
 
+if TYPE_CHECKING:
+    from pgpeopt.storage.checkpoint import Checkpoint
+
 
 class Results:
     """Reads the run that an estimator holds."""
@@ -19,6 +22,7 @@ class Results:
     _run: Run
     _policy_maker: Callable[[Any, State], Any] | None = None
     _fixed_batch_size: int | None = None
+    _checkpoint: Checkpoint | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_run")

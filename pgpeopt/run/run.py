@@ -37,17 +37,20 @@ class Run:
 
     def __init__(self, problem: Problem, search: Search, limits: Limits) -> None:
         self.problem, self.search, self.limits = problem, search, limits
-        self.space, self.sign, self.max_cost = problem.space, problem.sign, problem.max_cost
+        self.space, self.sign, self.max_cost = problem.space, problem.sign, problem.traits.max_cost
         self.task: Task = search.task
         self.history = History(self.space.domain.dim)
         self.pending = Pending()
         self.matcher = Matcher(self.pending, self.space.domain)
         self.novelty = Novelty(self.space.domain)
-        self.referee = Referee(problem.noise)
+        self.referee = Referee(problem.traits.noise)
         self.clock = Clock()
         self.state: State = {}
         self.unlearnt: list[Recorded] = []
+        self.unmerged: list[Outcome] = []
         self.n_batches = self.n_iter = self.n_seeds = 0
+        #: The search's `seed_round` at its latest batch.
+        self.round = -1
         self.first_seed = int(self.task.rng.integers(SEED_RANGE))
         #: Why the run is about to stop, once the referee is satisfied.
         self.ending: str | None = None
@@ -89,9 +92,11 @@ class Run:
         rows, proposed, tags = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         n = len(rows)
         self.n_batches += n > 0
+        if trial is None and n:
+            self.round = self.search.seed_round(self.n_batches)
         if trial is None and not self.search.own_seeds:
             # The candidates of one update share their seed, so that luck cancels from their ranks.
-            seeds = [self._seed(2 * self.search.seed_round(self.n_batches))] * n
+            seeds = [self._seed(2 * self.round)] * n
         else:
             seeds = [self._seed(2 * (self.n_seeds + i) + 1) for i in range(n)]
             self.n_seeds += n
@@ -109,7 +114,8 @@ class Run:
         if not isinstance(index, slice):
             rows, seeds = rows[index], [seeds[place] for place in index.tolist()]
         steps = None if self.limits.steps == math.inf else int(self.limits.steps) - self.history.steps
-        return Job(self.space.view(rows), seeds, batch.state, batch.trial is not None, steps, record_errors)
+        exact = batch.trial is not None or getattr(self.search, "exact", False)
+        return Job(self.space.view(rows), seeds, batch.state, exact, steps, record_errors, self.sign)
 
     def record(
         self,
@@ -121,7 +127,9 @@ class Run:
     ) -> None:
         """Enter evaluations in the history. ``evaluated`` are the rows, if not those asked for."""
         losses, reasons = (scores if self.sign > 0 else -scores), None
-        if not math.isfinite(sum(scores.tolist())) or (self.max_cost and not all(o.finished for o in outcomes)):
+        if not math.isfinite(sum(scores.tolist())) or (
+            self.max_cost and not all(o.finished for o in outcomes)
+        ):
             scores, losses, reasons = _explain(scores, losses, outcomes)
         rows, tags = (batch.rows, batch.tags) if index is EVERY else (batch.rows[index], batch.tags[index])
         steps = [outcome.steps for outcome in outcomes] if self.max_cost else None
@@ -137,7 +145,9 @@ class Run:
                 places=None if isinstance(index, slice) else index.tolist(),
                 table=history.table[first : history.count].copy(),
                 reasons={first + offset: reason for offset, reason in (reasons or {}).items()},
-                outcomes=[list(each) for each in outcomes if self.max_cost or self.problem.merges or reasons],
+                outcomes=[
+                    list(each) for each in outcomes if self.max_cost or self.problem.traits.merges or reasons
+                ],
                 evaluated=evaluated,
             )
 
@@ -147,14 +157,25 @@ class Run:
         parts = in_order(self.unlearnt, self.history) if len(self.unlearnt) > 1 else self.unlearnt
         old_state, self.unlearnt, self.inherited = self.state, [], None
         with np.errstate(all="ignore"):
-            if merge and (outcomes := [o for p in parts if p.batch.trial is None for o in p.outcomes]):
-                self.state = self.task.state = merge(self.state, outcomes)
             self.n_iter += 1
+            if merge:
+                self.unmerged += [
+                    each for part in parts if part.batch.trial is None for each in part.outcomes
+                ]
+                self._merge_if_due(merge)
             absorb(self, parts)
+            if merge:
+                self._merge_if_due(merge)
             update_stop(self)
         if self.events is not None:
-            self._log("learn", state=None if self.state is old_state else self.state)
+            self._log("learn", merges=bool(merge), state=None if self.state is old_state else self.state)
         self.torn = False
+
+    def _merge_if_due(self, merge: Merge) -> None:
+        """The objective's state changes only between rounds, so that one update ranks like with like."""
+        if self.unmerged and self.search.seed_round(self.n_batches + 1) != self.round:
+            self.state = self.task.state = merge(self.state, self.unmerged)
+            self.unmerged = []
 
     def discard(self, batch: Batch, places: np.ndarray) -> None:
         self.pending.close(batch, places)
