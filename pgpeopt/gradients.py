@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse.linalg import LinearOperator
 
 from pgpeopt.checks import is_number
 
@@ -98,7 +97,8 @@ def reinforce(
     ----------
     grad_log_probs : list of arrays of shape (T, d)
         For each episode, the gradients of its actions' log-probabilities. T may differ between episodes.
-        A `scipy.sparse.linalg.LinearOperator` may stand for an array that is too large to form.
+        Anything with a ``shape`` and an ``rmatvec``, such as SciPy's ``LinearOperator``, may stand for an
+        array that is too large to form.
     rewards : list of arrays of shape (T,)
     gamma : float in [0, 1], default=1.0
     baseline : float, array of shape (n,), "mean", "optimal" or None, default=0.0
@@ -127,7 +127,8 @@ def reinforce(
     to_go = (discounts * padded)[:, ::-1].cumsum(axis=1)[:, ::-1]  # gamma^t G_t
 
     def weighted(weights: np.ndarray) -> np.ndarray:
-        return np.array([row[:length] @ g for row, length, g in zip(weights, lengths, scores, strict=True)])
+        rows = zip(weights, lengths, scores, strict=True)
+        return np.array([w[:n] @ g if isinstance(g, np.ndarray) else g.rmatvec(w[:n]) for w, n, g in rows])
 
     if not isinstance(baseline, str):
         levels = _baseline(0.0 if baseline is None else baseline, len(gains))
@@ -158,7 +159,7 @@ def _ratio_of_others(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def _episodes(grad_log_probs: Sequence[Any], rewards: Sequence[ArrayLike]) -> tuple[list, list[np.ndarray]]:
-    scores = [g if isinstance(g, LinearOperator) else np.asarray(g, dtype=float) for g in grad_log_probs]
+    scores = [g if hasattr(g, "rmatvec") else np.asarray(g, dtype=float) for g in grad_log_probs]
     gains = [np.asarray(episode, dtype=float) for episode in rewards]
     if not scores or len(scores) != len(gains):
         raise ValueError(
@@ -166,7 +167,7 @@ def _episodes(grad_log_probs: Sequence[Any], rewards: Sequence[ArrayLike]) -> tu
             f"got {len(scores)} and {len(gains)}."
         )
     for i, (score, gain) in enumerate(zip(scores, gains, strict=True)):
-        if score.ndim != 2 or gain.shape != score.shape[:1] or score.shape[1] != scores[0].shape[1]:
+        if len(score.shape) != 2 or gain.shape != score.shape[:1] or score.shape[1] != scores[0].shape[1]:
             raise ValueError(
                 "Each episode needs grad_log_probs of shape (T, d), with one d for all, and rewards of shape "
                 f"(T,); episode {i} has {score.shape} and {gain.shape}."

@@ -99,6 +99,8 @@ class GradientSearch(SteppingSearch):
     A sample whose mirror image does not come back is used singly, against that average.
     """
 
+    exact = True
+
     def __init__(self, task: Task, sigma: np.ndarray, population: int, mirrored: bool, decay: float) -> None:
         super().__init__(task, sigma, population)
         self.mirrored, self.decay = mirrored, decay

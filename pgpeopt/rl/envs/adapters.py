@@ -82,7 +82,7 @@ class BatchEnv(gym.vector.VectorEnv):
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict]:
         n = self.num_envs
         if seed is not None or not self.generators:
-            seeds = [None] * n if seed is None else range(seed, seed + n) if np.isscalar(seed) else seed
+            seeds: Any = [None] * n if seed is None else seed if np.ndim(seed) else range(seed, seed + n)
             if len(seeds) != n:
                 raise ValueError(f"seed must be one integer, or one for each of the {n} environments.")
             self.generators = [np.random.default_rng(each) for each in seeds]
