@@ -25,9 +25,9 @@ def read_bounds(bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     if bounds is None:
         return np.array(-np.inf), np.array(np.inf)
     if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
-        low, high = np.broadcast_arrays(read_array("bounds", bounds.lb), read_array("bounds", bounds.ub))
+        low, high = np.broadcast_arrays(_side(bounds.lb, -np.inf), _side(bounds.ub, np.inf))
         return (low.reshape(()), high.reshape(())) if low.size == 1 else (low, high)
-    if isinstance(bounds, tuple) and len(bounds) == 2 and any(np.ndim(side) for side in bounds):
+    if isinstance(bounds, tuple) and len(bounds) == 2 and all(map(np.iterable, bounds)):
         raise ValueError(
             "bounds is a tuple of two sequences, which could be (lows, highs) or two (low, high) pairs. "
             "Write scipy.optimize.Bounds(lows, highs), or a list of pairs."
@@ -35,11 +35,17 @@ def read_bounds(bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     try:
         pairs = np.array(bounds, dtype=object)
         if pairs.ndim and pairs.shape[-1] == 2:
-            pairs = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs).astype(float)
-            return pairs[..., 0], pairs[..., 1]
+            return _side(pairs[..., 0], -np.inf), _side(pairs[..., 1], np.inf)
     except (TypeError, ValueError):
         pass
     raise ValueError(f"bounds must be {FORMS}; got {reprlib.repr(bounds)}.")
+
+
+def _side(ends: Any, open_end: float) -> np.ndarray:
+    ends = np.asarray(ends)
+    if ends.dtype == object:
+        ends = np.where(np.equal(ends, np.array(None)), open_end, ends)
+    return read_array("bounds", ends)
 
 
 def fit_bounds(name: str, bounds: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

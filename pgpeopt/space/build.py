@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pgpeopt.checks import is_number
 from pgpeopt.space.bounds import read_bounds
-from pgpeopt.space.dimensions import Array, Real
+from pgpeopt.space.dimensions import Array, Dimension, Integer, Real
 from pgpeopt.space.parameter import from_array, read_parameter, with_range
 from pgpeopt.space.spaces import NamedSpace, Space, VectorSpace
 
@@ -23,7 +24,7 @@ def gives_dimension(x0: Any, bounds: Any, space: Any) -> bool:
 
 def build_space(x0: Any, bounds: Any, space: Any) -> Space:
     if space is None and isinstance(x0, Mapping):
-        space = {name: Array(value) if np.ndim(value) else Real(None, None) for name, value in x0.items()}
+        space = {name: dimension_of_start(name, value) for name, value in x0.items()}
     if space is not None:
         return _named(x0, bounds, space)
     if x0 is not None:
@@ -33,6 +34,18 @@ def build_space(x0: Any, bounds: Any, space: Any) -> Space:
         parameter = with_range("x", low.ravel(), high.ravel(), shape=low.shape)
     parameter.name = "x"
     return VectorSpace(parameter)
+
+
+def dimension_of_start(name: str, value: Any) -> Dimension:
+    """The kind of parameter, where nothing but its entry in ``x0`` tells."""
+    if is_number(value):
+        return Real(None, None)
+    if isinstance(value, str | bool | np.bool_ | None):
+        raise ValueError(
+            f"x0[{name!r}] is {value!r}, which is no number. List its choices in space, like "
+            f"{{{name!r}: [{value!r}, ...]}}."
+        )
+    return Array(value)
 
 
 def _named(x0: Any, bounds: Any, space: Any) -> NamedSpace:
@@ -56,13 +69,14 @@ def _named(x0: Any, bounds: Any, space: Any) -> NamedSpace:
 
 
 def _apply_bounds(space: Mapping[str, Any], bounds: Any) -> dict[str, Any]:
-    """One pair serves the named reals that have no range of their own, such as a signature's."""
+    """One pair serves the named numbers that have no range of their own, such as a signature's."""
     low, high = read_bounds(bounds)
     bounded: dict[str, Any] = {}
-    for name, dimension in space.items():
-        if isinstance(dimension, Real) and dimension.low is None and dimension.high is None and not low.ndim:
-            bounded[name] = dataclasses.replace(dimension, low=float(low), high=float(high))
-        elif isinstance(dimension, Array) and dimension.bounds is None and not low.ndim:
+    for name, dimension in space.items() if not low.ndim else ():
+        if isinstance(dimension, Real | Integer) and dimension.low is None and dimension.high is None:
+            ends: Any = (np.ceil(low), np.floor(high)) if isinstance(dimension, Integer) else (low, high)
+            bounded[name] = dataclasses.replace(dimension, low=ends[0].item(), high=ends[1].item())
+        elif isinstance(dimension, Array) and dimension.bounds is None:
             bounded[name] = dataclasses.replace(dimension, bounds=bounds)
     if not bounded:
         raise ValueError(

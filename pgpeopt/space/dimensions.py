@@ -83,3 +83,10 @@ class Array(Dimension):
 
     init: ArrayLike
     bounds: Any = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conditional(Dimension):
+    """Gives a ``when`` to what has none of its own: a list or a distribution."""
+
+    values: Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from pgpeopt.checks import is_number
 from pgpeopt.space.bounds import fit_bounds, read_array
-from pgpeopt.space.dimensions import Array, Categorical, Integer, Real
+from pgpeopt.space.choices import index_of_choice, is_ladder, read_choices
+from pgpeopt.space.dimensions import Array, Categorical, Conditional, Integer, Real
 
 #: Past this, floats cannot tell whole numbers apart.
 LARGEST_INTEGER = 2**53
@@ -52,7 +53,7 @@ class Parameter:
 
     def to_numbers(self, value: Any) -> np.ndarray:
         if self.choices is not None:
-            return np.array([float(self._index(self.choices, value))])
+            return np.array([float(index_of_choice(self.name, self.choices, value))])
         numbers = read_array(self.name, value)
         if numbers.shape != (self.shape or ()):
             raise ValueError(f"{self.name} must have shape {self.shape or ()}; got {reprlib.repr(value)}.")
@@ -70,45 +71,21 @@ class Parameter:
                 rule = rule.format(low=self.low[i], high=self.high[i])
                 raise ValueError(f"In {what}, {self.label(i)} = {numbers[i]} {rule}.")
 
-    def _index(self, choices: list[Any], value: Any) -> int:
-        # From strict to loose, so that True and 1 stay apart and a tuple survives a JSON file.
-        for same in (_identical, _equal_in_type, _equal):
-            for index, choice in enumerate(choices):
-                if same(choice, value):
-                    return index
-        raise ValueError(f"{value!r} is not among the choices for {self.name}: {reprlib.repr(choices)}.")
-
-
-def _identical(choice: Any, value: Any) -> bool:
-    return choice is value
-
-
-def _equal_in_type(choice: Any, value: Any) -> bool:
-    return type(choice) is type(value) and _equal(choice, value)
-
-
-def _equal(choice: Any, value: Any) -> bool:
-    if is_number(choice) and is_number(value):
-        return bool(choice == value or np.float32(choice) == value or (choice != choice and value != value))
-    if isinstance(choice, tuple | list | np.ndarray) and isinstance(value, tuple | list | np.ndarray):
-        return len(choice) == len(value) and all(map(_equal, choice, value))
-    if isinstance(choice, dict) and isinstance(value, dict):
-        return choice.keys() == value.keys() and all(_equal(choice[key], value[key]) for key in choice)
-    equal = choice == value
-    return isinstance(equal, bool | np.bool_) and bool(equal)
-
 
 def read_parameter(name: str, dimension: Any) -> Parameter:
     """Check what the user wrote for one name."""
-    if isinstance(dimension, Real | Integer):
+    if isinstance(dimension, Conditional):
+        parameter = read_parameter(name, dimension.values)
+    elif isinstance(dimension, range) and dimension and dimension.step == 1:
+        parameter = _from_range(name, Integer(dimension[0], dimension[-1]))
+    elif isinstance(dimension, Real | Integer):
         parameter = _from_range(name, dimension)
     elif isinstance(dimension, Categorical):
         parameter = _from_choices(name, dimension.choices)
     elif isinstance(dimension, Array):
         parameter = from_array(name, dimension.init, dimension.bounds)
-    elif isinstance(dimension, list | range | np.ndarray):
-        parameter = _from_choices(name, dimension)
-        parameter.ordered = _is_ladder(list(dimension))
+    elif isinstance(dimension, list | range | np.ndarray | Set):
+        parameter = _from_choices(name, dimension, may_be_ordered=True)
     elif hasattr(dimension, "ppf") and hasattr(dimension, "cdf"):
         parameter = _from_distribution(name, dimension)
     elif isinstance(dimension, tuple):
@@ -168,22 +145,10 @@ def _from_range(name: str, dimension: Real | Integer) -> Parameter:
     return parameter
 
 
-def _from_choices(name: str, choices: Any) -> Parameter:
-    if isinstance(choices, str) or not isinstance(choices, Sequence | np.ndarray):
-        raise ValueError(
-            f"The choices for {name} must be a list, whose order is repeatable; got {choices!r}."
-        )
-    items = choices.tolist() if isinstance(choices, np.ndarray) and choices.ndim == 1 else list(choices)
-    if not items:
-        raise ValueError(f"{name} has no choices. Give at least one.")
-    return with_range(name, 0.0, len(items) - 1.0, discrete=True, choices=items, ordered=False)
-
-
-def _is_ladder(choices: list[Any]) -> bool:
-    """Numbers listed in order, such as [8, 16, 32], are likely to score like their neighbours."""
-    if len(choices) < 3 or not all(map(is_number, choices)):
-        return False
-    return choices in (sorted(choices), sorted(choices, reverse=True))
+def _from_choices(name: str, choices: Any, may_be_ordered: bool = False) -> Parameter:
+    items = read_choices(name, choices)
+    ordered = may_be_ordered and is_ladder(items)
+    return with_range(name, 0.0, len(items) - 1.0, discrete=True, choices=items, ordered=ordered)
 
 
 def _from_distribution(name: str, distribution: Any) -> Parameter:
@@ -195,7 +160,11 @@ def _from_distribution(name: str, distribution: Any) -> Parameter:
         ) from error
     if not low <= high:
         raise ValueError(f"The distribution of {name} has parameters that scipy.stats does not allow.")
-    family = getattr(getattr(distribution, "dist", None), "name", None)
+    source = getattr(distribution, "dist", distribution)
+    if hasattr(source, "xk"):  # rv_discrete(values=...) takes any numbers, with gaps between them.
+        values = source.xk[source.pk > 0] + (distribution.support()[0] - source.xk[0])
+        return _from_choices(name, values, may_be_ordered=True)
+    family = getattr(source, "name", None)
     if family == "uniform":
         return with_range(name, low, high)
     if family == "randint":

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from pgpeopt.space.build import dimension_of_start
 from pgpeopt.space.dimensions import Array, Categorical, Dimension, Integer, Real
 
 EMPTY = inspect.Parameter.empty
@@ -52,12 +53,11 @@ def read_signature(function: Callable[..., Any]) -> tuple[dict[str, Any] | None,
     parameters = [p for p in parameters if p.annotation is not EMPTY or not isinstance(p.default, str | None)]
     if not parameters:
         raise ValueError(f"The objective's signature shows nothing to tune. {ADVICE}")
-    if len(parameters) == 1 and isinstance(parameters[0].default, np.ndarray | list | tuple):
+    if len(parameters) == 1 and _is_vector(parameters[0].default):
         only = parameters[0]
-        if only.name == free_parameters(function)[0].name and only.kind is not only.KEYWORD_ONLY:
-            if typing.get_origin(only.annotation) not in (Annotated, Literal):
+        if not isinstance(_dimension(only), Array | Categorical):
+            if only.name == free_parameters(function)[0].name and only.kind is not only.KEYWORD_ONLY:
                 return None, only.default
-        elif only.annotation is EMPTY:
             return {only.name: Array(only.default)}, None
 
     all_bare = len(parameters) > 1 and all(p.annotation is EMPTY and p.default is EMPTY for p in parameters)
@@ -72,6 +72,23 @@ def read_signature(function: Callable[..., Any]) -> tuple[dict[str, Any] | None,
             )
             raise ValueError(f"Cannot tell from the signature how to tune `{shown}`. {ADVICE}")
     return space, {p.name: p.default for p in parameters if p.default is not EMPTY}
+
+
+def space_for_start(function: Callable[..., Any], x0: Mapping[str, Any]) -> dict[str, Any]:
+    """The ``space`` for a dict ``x0``: its names, with the kinds and ranges that annotations give them."""
+    annotated = {
+        parameter.name: _dimension(parameter.replace(annotation=_annotation(function, parameter)))
+        for parameter in free_parameters(function)
+        if parameter.name in x0 and parameter.annotation is not EMPTY
+    }
+    return {name: annotated.get(name) or dimension_of_start(name, value) for name, value in x0.items()}
+
+
+def _is_vector(default: Any) -> bool:
+    """Whole numbers in a tuple, such as ``layers=(64, 64)``, are as unclear as ``cv=5``."""
+    if isinstance(default, list | tuple):
+        return any(isinstance(item, float) or _is_vector(item) for item in default)
+    return isinstance(default, np.ndarray)
 
 
 def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
@@ -91,6 +108,8 @@ def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> A
             "value"
         ]
     except NameError as error:
+        if _is_vector(parameter.default) and "Annotated" not in parameter.annotation:
+            return EMPTY  # Such as NDArray, which would add nothing to the default.
         raise ValueError(
             f"The annotation of `{parameter.name}` cannot be read: {error}. Import the name at the top of "
             "the module, or give space=."
@@ -106,7 +125,9 @@ def _dimension(parameter: inspect.Parameter) -> Dimension | None:
                 return extra
     if typing.get_origin(annotation) is Literal:
         return Categorical(typing.get_args(annotation))
-    if annotation is float or (annotation is EMPTY and isinstance(parameter.default, float | np.floating)):
+    if annotation in (float, np.float64) or (
+        annotation is EMPTY and isinstance(parameter.default, float | np.floating)
+    ):
         return Real(None, None)
     if annotation is int:
         return Integer(None, None)

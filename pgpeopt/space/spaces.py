@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.space.bounds import read_array
+from pgpeopt.space.choices import find_choice
 from pgpeopt.space.domain import Condition, Domain
 from pgpeopt.space.parameter import Parameter
 
@@ -39,9 +40,7 @@ class Space(ABC):
                     raise ValueError(
                         f"when= of {child.name} names {name!r}, which is no Integer or choice of the space."
                     )
-                values = (
-                    allowed if isinstance(allowed, list | tuple | set | range | np.ndarray) else [allowed]
-                )
+                values = _listed(allowed, by_name[name])
                 if not len(values):
                     raise ValueError(f"when= of {child.name} lists no value of {name!r}: it is never active.")
                 numbers = [by_name[name].to_numbers(value) for value in values]
@@ -138,6 +137,13 @@ class Space(ABC):
         return None
 
 
+def _listed(allowed: Any, parent: Parameter) -> Any:
+    """The values of a condition. One value may stand alone, also a tuple that is itself a choice."""
+    if isinstance(allowed, tuple) and parent.choices and find_choice(parent.choices, allowed) is not None:
+        return [allowed]
+    return allowed if isinstance(allowed, list | tuple | set | range | np.ndarray) else [allowed]
+
+
 def _plain(value: Any) -> Any:
     """What can be compared of a choice across processes: plain data, and the type of anything else."""
     if isinstance(value, list | tuple | set | range | np.ndarray):
@@ -207,12 +213,26 @@ class NamedSpace(Space):
                 raise ValueError(
                     f"A candidate has {sorted(unknown)}; the parameters are {list(self.columns)}."
                 )
+            unread = {}
             for parameter in self.parameters:
-                if parameter.name in candidate:
+                try:
+                    if parameter.name not in candidate:
+                        raise ValueError(f"A candidate lacks {parameter.name!r}: {reprlib.repr(candidate)}.")
                     row[self.columns[parameter.name]] = parameter.to_numbers(candidate[parameter.name])
-                elif not parameter.when:
-                    raise ValueError(f"A candidate lacks {parameter.name!r}: {reprlib.repr(candidate)}.")
+                except ValueError as error:
+                    unread[self.columns[parameter.name].start] = error
+            # Whatever stands for an inactive parameter is ignored: a table has NaN or None there.
+            for column, problem in unread.items():
+                if self._active(row, column):
+                    raise problem
         return self.domain.deactivate(rows)
+
+    def _active(self, row: np.ndarray, column: int) -> bool:
+        return all(
+            row[parent] in values and self._active(row, parent)
+            for columns, parent, values in self.domain.conditions
+            if columns.start == column
+        )
 
     def unpack(self, numbers: np.ndarray) -> dict[str, Any]:
         parts = ((p, numbers[self.columns[p.name]]) for p in self.parameters)
