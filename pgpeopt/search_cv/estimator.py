@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import math
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
-import joblib
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
@@ -18,15 +17,14 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from pgpeopt.checks import check_count, check_option, is_number, make_generator
-from pgpeopt.pgpe import PGPE
 from pgpeopt.search_cv.delegation import Delegating
-from pgpeopt.search_cv.distributions import Distributions
-from pgpeopt.search_cv.folds import FoldResult, Work, arguments, configure
+from pgpeopt.search_cv.folds import FoldResult, Splits, Work, arguments, configure
+from pgpeopt.search_cv.journal import Journal
+from pgpeopt.search_cv.plan import check_settings, draw_start, list_facts, plan_trials
 from pgpeopt.search_cv.results import best_row, report_failures, tabulate
-from pgpeopt.search_cv.scoring import SINGLE, guiding_metric, read_scoring, route
-from pgpeopt.search_cv.trials import Fit, Trials, automatic_batch
-from pgpeopt.search_cv.workers import Evaluate, workers
+from pgpeopt.search_cv.scoring import SINGLE, read_scoring, route
+from pgpeopt.search_cv.trials import Evaluate, Fit, Trials
+from pgpeopt.search_cv.workers import timed_workers, workers
 
 
 @dataclass(eq=False, repr=False)
@@ -53,6 +51,13 @@ class PGPESearchCV(Delegating):
     batch_size : int or "auto", default="auto"
         The candidates that are out at once. Automatic: enough to keep the workers busy, up to a quarter of
         ``n_iter``. With an integer, the result is the same for any ``n_jobs``.
+    eval_timeout : float, optional
+        Seconds after which the fit on one fold is ended and counted as failed. Fits then run in local
+        processes, also with no ``n_jobs``.
+    checkpoint : str or path, optional
+        A file that is kept current, fit by fit.
+    warm_start : bool, default=False
+        Go on with the last search, from the checkpoint if there is one. ``n_iter`` counts the whole search.
     random_state : int, Generator or RandomState, optional
         Fixes the candidates, given the same scores.
 
@@ -92,6 +97,9 @@ class PGPESearchCV(Delegating):
     random_state: Any = None
     error_score: float | str = np.nan
     return_train_score: bool = False
+    eval_timeout: float | None = None
+    checkpoint: Any = None
+    warm_start: bool = False
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate on all the data.
@@ -109,37 +117,19 @@ class PGPESearchCV(Delegating):
         -------
         self
         """
-        self._check_settings()
+        check_settings(self)
         scorer = read_scoring(self.estimator, self.scoring)
-        if self.search_metric is not None and isinstance(self.scoring, str | None):
-            raise ValueError(
-                "search_metric picks among several metrics, but scoring gives one. Leave it out."
-            )
         X, y = indexable(X, y)
         routed = route(self, scorer, params)
         # Split once: an unseeded splitter or a generator would give each candidate other folds.
-        splits = list(
-            check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, **routed.split)
-        )
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = [(np.asarray(train), np.asarray(test)) for train, test in cv.split(X, y, **routed.split)]
         if not splits:
-            raise ValueError(
-                "cv gave no splits. A generator can be used only once: put its splits in a list."
-            )
-        n_workers = max(1, joblib.effective_n_jobs(self.n_jobs))  # A cluster may have none yet.
-        trials = self._plan(len(splits), n_workers, list(scorer) if isinstance(scorer, dict) else None)
+            raise ValueError("cv gave no splits. A generator can be used only once: list its splits.")
         raising = self.error_score == "raise"
         work = Work(self.estimator, X, y, routed.fit, routed.scorers, self.return_train_score, raising)
-
-        if self.verbose:
-            most = "up to " * self.racing
-            print(f"Fitting {most}{len(splits)} folds for each of {self.n_iter} candidates")
-        try:
-            with workers(work, splits, self.n_jobs, self.pre_dispatch) as evaluate:
-                trials.run(functools.partial(_printing, evaluate) if self.verbose > 1 else evaluate)
-        except BaseException:
-            if trials.finished:
-                self._record(trials, scorer, refit=False)
-            raise
+        with contextlib.closing(Journal(self.checkpoint)) as journal:
+            trials = self._search(journal, work, splits, scorer)
         report_failures(trials.finished, trials.error_score)
         if len(trials.finished) < self.n_iter:
             warnings.warn(
@@ -154,50 +144,29 @@ class PGPESearchCV(Delegating):
             self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
         return self
 
-    def _check_settings(self) -> None:
-        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
-            raise TypeError(
-                f"estimator must be an object with a fit method, like SVC(); got {self.estimator!r}."
-            )
-        check_option("racing", self.racing, True, False)
-        check_option("return_train_score", self.return_train_score, True, False)
-        if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):
-            raise ValueError(f"refit must be True, False, a metric's name or a callable; got {self.refit!r}.")
-        if not (is_number(self.error_score) or self.error_score == "raise"):
-            raise ValueError(f"error_score must be a number or 'raise'; got {self.error_score!r}.")
-        if not isinstance(self.verbose, bool):
-            check_count("verbose", self.verbose, 0)
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
-            raise ValueError(f"n_jobs must be a number of workers, -1 or None; got {self.n_jobs!r}.")
+    def _search(self, journal: Journal, work: Work, splits: Splits, scorer: Any) -> Trials:
+        start = draw_start(self, splits)
+        trials = plan_trials(self, start, len(splits), scorer)
+        facts, last = list_facts(self, work, splits), getattr(self, "_journal", None)
+        if (earlier := journal.open(facts, start, self.warm_start, last)) is not start:
+            trials, splits = plan_trials(self, earlier, len(splits), scorer), earlier["splits"] or splits
+        self._journal = journal
 
-    def _plan(self, n_folds: int, n_workers: int, metrics: list[str] | None) -> Trials:
-        n_iter, rng = check_count("n_iter", self.n_iter), make_generator(self.random_state)
-        distributions = Distributions(self.param_distributions, n_iter, rng)
-        if self.batch_size == "auto":
-            batch_size = automatic_batch(n_workers, 1 if self.racing else n_folds, n_iter)
+        if self.verbose:
+            print(f"Fitting {'up to ' * self.racing}{len(splits)} folds for each of {self.n_iter} candidates")
+        if self.eval_timeout is None:
+            pool = workers(work, splits, self.n_jobs, self.pre_dispatch)
         else:
-            batch_size, n_workers = check_count("batch_size", self.batch_size, 1, "'auto'"), 1
-        # Like scikit-learn's searches, this takes a cross-validated score as it is, and never repeats one.
-        optimizer = PGPE(
-            space=distributions.space,
-            max_evals=n_iter,
-            batch_size=batch_size,
-            noise=False,
-            random_state=int(rng.integers(2**63)),
-        )
-        error_score = math.nan if isinstance(self.error_score, str) else self.error_score
-        choose = functools.partial(guiding_metric, refit=self.refit, search_metric=self.search_metric)
-        return Trials(
-            optimizer,
-            distributions,
-            n_folds,
-            self.racing,
-            batch_size,
-            n_workers,
-            error_score,
-            choose,
-            metrics,
-        )
+            pool = timed_workers(work, splits, self.n_jobs, self.eval_timeout)
+        try:
+            with pool as evaluate:
+                shown = functools.partial(_printing, evaluate) if self.verbose > 1 else evaluate
+                trials.run(journal.asking(trials.optimizer), journal.remembering(shown))
+        except BaseException:
+            if trials.finished:
+                self._record(trials, scorer, refit=False)
+            raise
+        return trials
 
     def _record(self, trials: Trials, scorer: Any, refit: Any) -> None:
         """Set the results, and drop those of an earlier fit."""
@@ -229,10 +198,10 @@ class PGPESearchCV(Delegating):
         )
 
 
-def _printing(evaluate: Evaluate, fits: list[Fit]) -> Iterator[FoldResult]:
-    for (trial, fold), result in zip(fits, evaluate(fits), strict=True):
+def _printing(evaluate: Evaluate, fits: list[Fit]) -> Iterator[tuple[Fit, FoldResult]]:
+    for (trial, fold), result in evaluate(fits):
         params = ", ".join(f"{name}={value}" for name, value in trial.params.items())
         scores = ", ".join(f"{name}={score:.3f}" for name, score in result.test.items()) or "failed"
         seconds = result.fit_time + result.score_time
         print(f"[candidate {trial.number + 1}, fold {fold + 1}] {params}; {scores}; {seconds:.1f}s")
-        yield result
+        yield (trial, fold), result

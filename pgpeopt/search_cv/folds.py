@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from sklearn.utils import get_tags, indexable
 from pgpeopt.search_cv.scoring import Scorer
 
 Scores = dict[str, float]
+Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
 class FoldResult(NamedTuple):
@@ -101,7 +102,7 @@ def _subset(work: Work, rows: np.ndarray, columns: np.ndarray | None) -> tuple[A
     y = None if work.y is None else _take(work.y, rows)
     if columns is None:
         return arguments(_take(work.X, rows), y)
-    shape = getattr(work.X, "shape", ())
+    shape: tuple[int, ...] = getattr(work.X, "shape", ())
     if len(shape) != 2 or shape[0] != shape[1]:
         raise ValueError(
             "The estimator takes a precomputed kernel or distances, so X should be a square kernel matrix: "

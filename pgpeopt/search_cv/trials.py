@@ -15,11 +15,6 @@ from pgpeopt.search_cv.folds import FoldResult
 from pgpeopt.search_cv.racing import Race
 from pgpeopt.search_cv.scoring import SINGLE
 
-#: A round ends with its slowest fit. With this many fits for each worker, little time is spent waiting.
-FITS_PER_WORKER = 4
-#: The search learns only between batches, so an automatic batch is at most this share of all candidates.
-LARGEST_BATCH = 0.25
-
 
 @dataclass(eq=False)
 class Trial:
@@ -36,13 +31,9 @@ class Trial:
 
 #: A trial and the number of a fold.
 Fit = tuple[Trial, int]
-
-
-def automatic_batch(n_workers: int, fits_per_round: int, n_iter: int) -> int:
-    """The candidates to have out at once, when each brings this many fits to a round."""
-    if n_workers == 1:
-        return 1
-    return min(math.ceil(FITS_PER_WORKER * n_workers / fits_per_round), math.ceil(LARGEST_BATCH * n_iter))
+#: Gives each fit with its result, in the order in which they finish.
+Evaluate = Callable[[list[Fit]], Iterable[tuple[Fit, FoldResult]]]
+Ask = Callable[[int], list[dict[str, Any]]]
 
 
 @dataclass(eq=False)
@@ -51,6 +42,7 @@ class Trials:
 
     optimizer: PGPE
     distributions: Distributions
+    n_iter: int
     n_folds: int
     racing: bool
     #: The candidates that are out at once, and the workers that a round of racing should fill.
@@ -67,17 +59,20 @@ class Trials:
         self.race = Race(self.n_folds)
         self.metric = self.choose_metric(self.metrics) if self.metrics else SINGLE
 
-    def run(self, evaluate: Callable[[list[Fit]], Iterable[FoldResult]]) -> None:
-        """Go on until the optimizer has no more candidates."""
+    def run(self, ask: Ask, evaluate: Evaluate) -> None:
+        """Go on until the budget or the space is used up."""
         live: list[Trial] = []
-        while live := live + self._ask(self.batch_size - len(live), len(self.finished) + len(live)):
+        while live := live + self._begin(ask, len(live)):
             step = max(1, self.n_workers // len(live)) if self.race.started else self.n_folds
             fits = [(trial, fold) for trial in live for fold in range(len(trial.folds), self.n_folds)[:step]]
-            for (trial, _), result in zip(fits, evaluate(fits), strict=True):
-                trial.folds.append(result)
+            results = {}
+            for fit, result in evaluate(fits):
+                results[fit] = result
                 if result.named and self.metrics is None:
+                    self.metric = self.choose_metric(list(result.test))
                     self.metrics = list(result.test)
-                    self.metric = self.choose_metric(self.metrics)
+            for trial, fold in fits:
+                trial.folds.append(results[trial, fold])
             # Complete ones first, since they set the mark for the others.
             for trial in sorted(live, key=lambda trial: -len(trial.folds)):
                 trial.score = self._judge(trial)
@@ -86,10 +81,12 @@ class Trials:
                 self.optimizer.tell([trial.candidate for trial in done], [trial.score for trial in done])
                 live = [trial for trial in live if trial.score is None]
 
-    def _ask(self, n: int, first_number: int) -> list[Trial]:
+    def _begin(self, ask: Ask, n_live: int) -> list[Trial]:
+        count = len(self.finished) + n_live
+        room = min(self.batch_size - n_live, self.n_iter - count)
         return [
             Trial(number, candidate, self.distributions.parameters(candidate))
-            for number, candidate in enumerate(self.optimizer.ask(n), first_number)
+            for number, candidate in enumerate(ask(room) if room else [], count)
         ]
 
     def _judge(self, trial: Trial) -> float | None:

@@ -60,7 +60,7 @@ def index_of_choice(name: str, choices: list[Any], value: Any) -> int:
     return index
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> Any:
     """Equal for plain data of the same types and values. Any other object equals only itself."""
     if isinstance(value, np.ndarray):
         return np.ndarray, _key(value.tolist())

@@ -119,44 +119,12 @@ class Space(ABC):
                 columns[f"param_{parameter.label(entry)}"] = numbers
         return columns
 
-    def difference(self, other: Space) -> str | None:
-        """In words, the first thing that makes ``other`` another space. Starts do not count."""
-        if (self.named, list(self.columns)) != (other.named, list(other.columns)):
-            return f"the parameters were {list(self.columns)} and are now {list(other.columns)}"
-        for old, new in zip(self.parameters, other.parameters, strict=True):
-            for label, same in {
-                "shape": old.shape == new.shape,
-                "kind": (old.discrete, old.log, old.ordered) == (new.discrete, new.log, new.ordered),
-                "choices": _plain(old.choices) == _plain(new.choices),
-                "bounds": np.array_equal(old.low, new.low) and np.array_equal(old.high, new.high),
-                "distribution": _quartiles(old.distribution) == _quartiles(new.distribution),
-                "when=": _plain(dict(old.when)) == _plain(dict(new.when)),
-            }.items():
-                if not same:
-                    return f"the {label} of {old.name} changed"
-        return None
-
 
 def _listed(allowed: Any, parent: Parameter) -> Any:
     """The values of a condition. One value may stand alone, also a tuple that is itself a choice."""
     if isinstance(allowed, tuple) and parent.choices and find_choice(parent.choices, allowed) is not None:
         return [allowed]
     return allowed if isinstance(allowed, list | tuple | set | range | np.ndarray) else [allowed]
-
-
-def _plain(value: Any) -> Any:
-    """What can be compared of a choice across processes: plain data, and the type of anything else."""
-    if isinstance(value, list | tuple | set | range | np.ndarray):
-        return sorted(map(repr, value)) if isinstance(value, set) else [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, np.generic):
-        value = value.item()
-    return repr(value) if isinstance(value, str | int | float | None) else type(value).__name__
-
-
-def _quartiles(distribution: Any) -> list[float] | None:
-    return distribution and distribution.ppf([0.25, 0.5, 0.75]).tolist()
 
 
 class VectorSpace(Space):

@@ -160,9 +160,9 @@ CASES = {
         "scoring": "roc_auc",
     },
     "mixed choices": {
-        "estimator": DecisionTreeClassifier(max_depth=3, random_state=0),
+        "estimator": DecisionTreeClassifier(min_samples_leaf=20, random_state=0),
         "grid": {"class_weight": [None, {0: 9, 1: 1}, {0: 1, 1: 9}], "max_features": [0.5]},
-        "scoring": "roc_auc",
+        "scoring": "neg_brier_score",
     },
     "small grid": {"n_iter": 10},
     "failed fits": {"grid": {"C": [-1.0, 0.05, 10.0]}},
