@@ -75,7 +75,7 @@ class Cluster(Pool):
 
 
 class Sealed:
-    """Dask searches lists, tuples and dicts for futures and tasks, and rebuilds them. It leaves this alone."""
+    """Dask searches lists, tuples and dicts for tasks, and rebuilds them. It leaves this alone."""
 
     def __init__(self, content: Any) -> None:
         self.content = content

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -76,7 +77,7 @@ class Function(Objective):
             except Exception as error:
                 yield _failure(error, candidate, job)
             else:
-                yield Outcome(read_score(value, candidate))
+                yield Outcome(value if isinstance(value, float) else read_score(value, candidate))
 
     def _evaluate_together(self, job: Job) -> Iterator[Outcome]:
         """One call for each stretch of candidates with one seed; named parameters come as columns."""
@@ -93,11 +94,11 @@ class Function(Objective):
                 yield from map(Outcome, read_scores(values, candidates).tolist())
 
     def _call(self, candidate: Any, seed: int) -> Any:
-        extra = {"seed": seed} if self.noisy else {}
-        if isinstance(candidate, dict):
-            return self.function(**candidate, **extra)
+        function = functools.partial(self.function, seed=seed) if self.noisy else self.function
+        if type(candidate) is dict:
+            return function(**candidate)
         # A copy, so that a function that writes to its argument cannot change what is recorded.
-        return self.function(candidate.copy(), **extra)
+        return function(candidate.copy())
 
 
 def _column(values: list[Any]) -> np.ndarray:

@@ -67,7 +67,8 @@ class History:
             try:
                 self.table.resize(shape)
             except ValueError:  # Somebody holds a view of it.
-                self.table = np.resize(self.table, shape)
+                old, self.table = self.table, np.empty(shape)
+                self.table[: self.count] = old[: self.count]
         return self.table[self.count : end]
 
     def reorder_last(self, order: np.ndarray) -> None:

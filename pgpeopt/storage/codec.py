@@ -93,10 +93,10 @@ class Encoder:
         if optimize and type(value) is optimize.Bounds:
             return {"$": "Bounds", "items": self._each([value.lb, value.ub])}
         family = getattr(value, "dist", None)
-        if stats and isinstance(family, stats.rv_continuous | stats.rv_discrete):
-            if type(getattr(stats, str(family.name), None)) is type(family):
-                given = self._each([list(value.args), dict(value.kwds)])
-                return {"$": "distribution", "name": family.name, "items": given}
+        frozen = stats and isinstance(family, stats.rv_continuous | stats.rv_discrete)
+        if frozen and type(getattr(stats, str(value.dist.name), None)) is type(family):
+            given = self._each([list(value.args), dict(value.kwds)])
+            return {"$": "distribution", "name": value.dist.name, "items": given}
         raise UnsavableError(f"an object of type {type(value).__name__}")
 
 

@@ -159,7 +159,7 @@ class RecordFile:
             if isinstance(error, OSError):
                 error.add_note(
                     f"{self.path} could not be written. It is intact as of its last writing, and the "
-                    "optimizer holds every result: mend the cause and go on with warm_start=True, or call save."
+                    "optimizer holds every result: mend the cause and use warm_start=True, or call save."
                 )
             raise
 
