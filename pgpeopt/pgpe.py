@@ -8,7 +8,7 @@ from typing import Any
 from pgpeopt.checks import check_count, check_option
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
-from pgpeopt.search.pgpe import PGPESearch
+from pgpeopt.search.pgpe import PGPESearch, Settings
 
 #: "auto" learns correlations up to the first size. Past the second, their matrix is refused.
 MOST_AUTO_FULL, MOST_FULL = 100, 5000
@@ -83,6 +83,5 @@ class PGPE(Optimizer):
         elif self.restarts != "auto":
             restarts = check_count("restarts", self.restarts, 0, "'auto'")
         full = self.covariance == "full" or (self.covariance == "auto" and dim <= MOST_AUTO_FULL)
-        return PGPESearch(
-            task, task.read_scale("sigma_init", self.sigma_init), population, full, surrogate, restarts
-        )
+        sigma = task.read_scale("sigma_init", self.sigma_init)
+        return PGPESearch(task, Settings(sigma, population, full, surrogate, restarts))

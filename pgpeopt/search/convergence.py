@@ -7,14 +7,20 @@ import math
 import numpy as np
 
 from pgpeopt.search.gaussian import Gaussian
+from pgpeopt.space.domain import Domain
 
 #: The spread counts as nothing below this share of the first one, or of the mean's own size.
 SMALLEST_SHARE = 1e-12
 RESOLUTION = 1e-15
-#: A spread this many times the first is running away; the descent ends at the second figure.
-SUSPECT_GROWTH, MOST_GROWTH = 1e9, 1e30
+#: A descent ends once its spread is this many times the first.
+MOST_GROWTH = 1e30
 #: The updates with nothing but ties that end a descent, since its last improvement.
 MOST_FLAT = 10
+#: The evaluations that show a plateau or a spread, where one update has fewer.
+N_RECENT = 6
+#: With the surrogate, which looks at sizes of losses anyway, a descent also ends when its losses differ
+#: by less than floats resolve, or by less than this share of the way to a better point found elsewhere.
+LOSS_RESOLUTION, HOPELESS_SHARE = 1e-14, 1e-3
 #: The sizes are looked at once in this many updates.
 INTERVAL = 4
 
@@ -22,36 +28,48 @@ INTERVAL = 4
 class Convergence:
     """Watches one descent."""
 
-    def __init__(self, first_sigma: np.ndarray, movable: np.ndarray, population: int) -> None:
-        self.first_sigma, self.movable = first_sigma, movable
+    def __init__(self, first_sigma: np.ndarray, domain: Domain, population: int) -> None:
+        self.first_sigma = first_sigma
+        self.movable = ~domain.discrete & (domain.low < domain.high)
         self.best = math.inf
         self.n_updates = self.last_gain = self.n_flat = 0
-        self.growth = 1.0
-        self.patience = 20 + math.ceil(30 * len(first_sigma) / population)
+        self.patience = 10 + math.ceil(30 * domain.dim / population)
+        self.recent: list[float] = []
+        self.latest: list[float] = []
         self.medians: list[float] = []
 
-    def note(self, least: float) -> None:
-        """Take in the least of some real losses."""
-        if least < self.best:
-            self.best, self.last_gain, self.n_flat = least, self.n_updates, 0
-
-    def over(self, gaussian: Gaussian, losses: list[float], noisy: bool) -> bool:
-        """After an update from these sorted losses."""
+    def note(self, losses: list[float]) -> None:
+        """Take in the sorted losses of an update."""
         self.n_updates += 1
-        self.n_flat += losses[0] == losses[-1]
+        if losses[0] < self.best:
+            self.best, self.last_gain, self.n_flat = losses[0], self.n_updates, 0
+        self.latest = losses
+        self.recent = losses if len(losses) >= N_RECENT else (self.recent + losses)[-N_RECENT:]
         self.medians.append(losses[len(losses) // 2])
+
+    def flat(self, screened: bool) -> bool:
+        """Whether the last losses all tie."""
+        losses = self.recent if screened else self.latest
+        return min(losses) == max(losses) and len(losses) > 1
+
+    def over(self, gaussian: Gaussian, flat: bool, noisy: bool, rival: float | None) -> bool:
+        """After an update. ``rival`` is the least loss known, or ``None`` where only ranks may count."""
+        self.n_flat += flat
         if self.n_flat >= MOST_FLAT * (10 if noisy else 1):
             return True
+        if rival is not None and not (flat or noisy) and self.n_updates > N_RECENT:
+            spread = sorted(self.recent)[3 * len(self.recent) // 4] - self.best
+            if 0 < spread < max(LOSS_RESOLUTION * abs(self.best), HOPELESS_SHARE * (self.best - rival)):
+                return True
         if self.n_updates % INTERVAL:
             return False
         relative = gaussian.sigma / self.first_sigma
-        self.growth = float(relative.max())
         settled = (relative < SMALLEST_SHARE) | (gaussian.sigma < RESOLUTION * np.abs(gaussian.mean))
-        if not self.growth < MOST_GROWTH or (self.movable.any() and settled[self.movable].all()):
+        if not relative.max() < MOST_GROWTH or (self.movable.any() and settled[self.movable].all()):
             return True
-        del self.medians[: -2 * self.patience]
-        if noisy or self.n_updates - self.last_gain < self.patience or len(self.medians) < 2 * self.patience:
+        patience = self.patience
+        del self.medians[: -2 * patience]
+        if noisy or self.n_updates - self.last_gain < 2 * patience:
             return False
         # No new best for long is not enough: a lucky sample may stand while the population still gains.
-        earlier, later = sorted(self.medians[: self.patience]), sorted(self.medians[self.patience :])
-        return later[self.patience // 2] >= earlier[self.patience // 4]
+        return sorted(self.medians[patience:])[patience // 2] >= sorted(self.medians[:patience])[patience // 2]

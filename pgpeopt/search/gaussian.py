@@ -103,10 +103,19 @@ class Gaussian:
         self.paths = np.zeros((3, self.dim))
         #: The variance that the first path would have by now under random ranks.
         self.path_variance = 0.0
+        #: The last whitened step, and what it was multiplied by as it entered the paths.
+        self.last_step, self.last_gain = np.zeros(self.dim), np.zeros((3, 1))
 
     def color(self, whitened: np.ndarray) -> np.ndarray:
         """Offsets from the mean."""
         return (whitened.dot(self.root) if self.full else whitened) * self.sigma
+
+    def mirror(self, directions: np.ndarray, out: np.ndarray) -> None:
+        """Write the points at plus and minus each direction, in turn."""
+        plus, minus = out[::2], out[1::2]
+        np.multiply(directions.dot(self.root) if self.full else directions, self.sigma, out=plus)
+        np.subtract(self.mean, plus, out=minus)
+        plus += self.mean
 
     def whiten(self, offsets: np.ndarray) -> np.ndarray:
         scaled = offsets / self.sigma
@@ -126,7 +135,8 @@ class Gaussian:
         paths *= rates.path_decay
         # Mirrored pairs cancel, so a step is judged against what chance gives with the same weights.
         if gradient.chance > 1e-12:
-            paths += rates.path_gain * (gradient.mean / gradient.chance)
+            self.last_step, self.last_gain = gradient.mean, rates.path_gain / gradient.chance
+            paths += self.last_gain * gradient.mean
         decay = rates.path_decay.item(0) ** 2
         self.path_variance = decay * self.path_variance + 1 - decay
 
@@ -142,6 +152,13 @@ class Gaussian:
             if self.n_changes >= rates.interval:
                 self._decompose()
         self.rescale(step_size_factor(paths[0], self.path_variance, rates))
+
+    def hold_back(self, mean: np.ndarray) -> None:
+        """The last step may only go as far as ``mean``. The rest leaves the paths, or sigma would grow."""
+        pull = self.whiten(mean - self.mean)
+        if (squared := pull.dot(pull)) > 0:
+            self.paths += self.last_gain * (pull * min(1.0, max(0.0, -self.last_step.dot(pull) / squared)))
+        self.mean = mean
 
     def _decompose(self) -> None:
         change = self.change

@@ -97,6 +97,19 @@ class Constraints:
                 break
         return best
 
+    def turn_inwards(self, point: np.ndarray, offsets: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        """Tilt tiny offsets from a feasible point towards the anchor, until twice each is feasible too."""
+        inwards = self.anchor - point
+        inwards = inwards / (np.linalg.norm(inwards / sigma) or 1.0)
+        turned = offsets.copy()
+        for offset, result in zip(offsets, turned, strict=True):
+            pull = inwards * np.linalg.norm(offset / sigma)
+            for share in (0.0, 1.3, 5.0, 20.0, 100.0):
+                result[:] = offset + share * pull
+                if self.at(point + 2 * result).max(initial=0) <= 0:
+                    break
+        return turned
+
     def _find_anchor(self, rng: np.random.Generator) -> np.ndarray:
         """A feasible point, as deep inside as can be found."""
         domain = self.space.domain

@@ -1,0 +1,45 @@
+"""The search distribution of the choices that have no order."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pgpeopt.space.domain import Domain
+
+#: With every choice settled, this share of the samples still has them all right (as in CatCMA).
+SETTLED_SHARE = 0.73
+LEARNING_RATE = 0.3
+
+
+class Categories:
+    """A probability for each choice of each unordered parameter."""
+
+    def __init__(self, domain: Domain, favourite: np.ndarray | None = None) -> None:
+        self.columns = np.flatnonzero(domain.unordered).tolist()
+        sizes = [round(domain.high[column] - domain.low[column]) for column in self.columns]
+        self.probabilities = [np.full(size, 1 / size) for size in sizes]
+        if favourite is not None:
+            self.update(favourite[None], np.ones(1), rate=0.6)
+
+    def fill(self, points: np.ndarray, rng: np.random.Generator) -> None:
+        """Draw the choices of ``points``, in place."""
+        for column, probabilities in zip(self.columns, self.probabilities, strict=True):
+            points[:, column] = np.cumsum(probabilities)[:-1].searchsorted(rng.random(len(points)))
+
+    def update(self, points: np.ndarray, weights: np.ndarray, rate: float = LEARNING_RATE) -> None:
+        """The natural-gradient step: towards the weighted shares of the choices in ``points``."""
+        for column, probabilities in zip(self.columns, self.probabilities, strict=True):
+            size = len(probabilities)
+            probabilities += rate * (np.bincount(points[:, column].astype(int), weights, size) - probabilities)
+            floor = (1 - SETTLED_SHARE ** (1 / len(self.columns))) / max(1, size - 1)
+            np.maximum(probabilities, floor, out=probabilities)
+            probabilities /= probabilities.sum()
+
+    def summarise(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With each choice's likeliest index for its mean, and the chance of another for its sigma."""
+        if not self.columns:
+            return mean, sigma
+        mean, sigma = mean.copy(), sigma.copy()
+        mean[self.columns] = [probabilities.argmax() for probabilities in self.probabilities]
+        sigma[self.columns] = [max(1e-3, 1 - probabilities.max()) for probabilities in self.probabilities]
+        return mean, sigma

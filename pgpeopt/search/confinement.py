@@ -1,0 +1,39 @@
+"""Keep the search distribution of use in a domain with bounds, whole numbers and constraints."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+
+from pgpeopt.search.gaussian import Gaussian
+from pgpeopt.space.domain import Domain
+
+#: Samples outside the domain are evaluated at its edge. The mean may lie this many sigmas outside, so
+#: that most samples meet an optimum on the edge exactly, while some still look inside.
+MARGIN = 1.0
+#: The greatest sigma, as a share of the range.
+WIDEST = 0.5
+LEAVING = 1.0
+
+
+def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
+    """Limit the spread and the mean after an update."""
+    if domain.has_bounds or not domain.plain:
+        sigma = np.minimum(gaussian.sigma, np.where(domain.low < domain.high, WIDEST * (domain.high - domain.low), np.inf))
+        # A parameter without effect would drift in size, and so seem never to settle.
+        idle = domain.unordered | (domain.low == domain.high)
+        sigma[idle] = domain.scale[idle]
+        low, high = domain.low - MARGIN * sigma, domain.high + MARGIN * sigma
+        if domain.discrete.any():
+            # About one sample in d populations leaves each whole number, so that none freezes.
+            leaving = min(0.3, LEAVING / (domain.dim * population) ** 0.75)
+            sigma = np.maximum(sigma, domain.spacing(gaussian.mean) * (-0.5 / ndtri(0.5 * leaving)))
+            low = np.where(domain.discrete, domain.low + 0.5 * domain.spacing(domain.low), low)
+            high = np.where(domain.discrete, domain.high - 0.5 * domain.spacing(domain.high), high)
+        gaussian.set_sigma(sigma)
+        gaussian.hold_back(np.minimum(np.maximum(gaussian.mean, low), high))
+    if domain.constraints is not None and domain.constraints.at(gaussian.mean).max(initial=0) > 0:
+        inside = np.clip(gaussian.mean, domain.low, domain.high)
+        pull = domain.to_points(domain.repair(inside[None]))[0] - inside
+        distance = float(np.linalg.norm(gaussian.whiten(pull)))
+        gaussian.hold_back(gaussian.mean + pull * max(0.0, 1 - MARGIN / max(distance, MARGIN)))

@@ -1,0 +1,217 @@
+"""Where the loss is smooth, tiny perturbations give its exact slope, and a quasi-Newton model leads.
+
+This is PGPE's estimator as sigma goes to 0: with orthogonal samples and the loss at the mean for a
+baseline, the one-sided estimate is a forward difference and the symmetric one a central difference.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pgpeopt.search.surrogate.line import LineSearch
+from pgpeopt.search.surrogate.quadratic import least_point
+from pgpeopt.space.domain import Domain
+
+#: The first perturbation, in sigmas. Later ones lie within these factors of it, and are this share of
+#: the length along which the model changes by the last gain. Central differences take longer ones.
+PERTURBATION, PERTURBATION_RANGE, PERTURBATION_SHARE, CENTRAL_FACTOR = 1e-7, (0.01, 100.0), 1e-3, 30.0
+#: A slope that would change the loss by this many times its size within one sigma may be noise.
+SUSPECT_SLOPE = 300.0
+#: The first trial step is at most this many typical samples long, or this many times the last step.
+LONGEST_STEP, STEP_GROWTH = 5.0, 4.0
+#: A line search ends when one more evaluation would gain less than this share of what one gained so far.
+LINE_TOLERANCE = 0.3
+#: One of the first two steps that gains less than this share of what the slope promised shows ripples.
+ROUGH_SHARE = 0.1
+#: Directions not yet explored get at least the step that would gain this share of the last gain.
+UNEXPLORED_GAIN = 0.1
+#: The descent ends when three steps gain less than this share of the way to a better point found elsewhere,
+HOPELESS_SHARE = 1e-3
+#: or less than floats resolve, or less than this share of all its gains while hardly moving.
+RESOLUTION, SETTLED_SHARE, SETTLED_STEP = 1e-14, 1e-15, 1e-11
+
+
+class SlopeDescent:
+    """BFGS from one point. It offers ``points``, and moves on once all their ``losses`` are in.
+
+    Lengths are in units of ``sigma``. ``outcome`` ends as "smooth", or as "rough" where the loss
+    turned out flat, noisy or rippled at this scale.
+    """
+
+    def __init__(self, domain: Domain, start: np.ndarray, sigma: np.ndarray, rng: np.random.Generator) -> None:
+        self.domain, self.sigma = domain, sigma
+        self.free = np.flatnonzero(domain.low < domain.high)
+        size = len(self.free)
+        self.point, self.loss = start, math.inf
+        self.outcome: str | None = None
+        self.central = False
+        self.gains: list[float] = []
+        self.step = self.gradient = self.direction = np.zeros(size)
+        #: The inverse Hessian is ``learnt + softness * unexplored``, so that its first guess can be revised.
+        self.learnt, self.unexplored, self.softness = np.zeros((size, size)), np.eye(size), 0.0
+        self.inverse_hessian = np.eye(size)
+        self.line = LineSearch(0.0, 0.0, 0.0)
+        self.trial_step, self.best_trial = 1.0, start
+        # A random first direction shows a dependence on any parameter.
+        self.first_basis = np.linalg.qr(rng.standard_normal((size, size)))[0]
+        self.samples, self.sample_losses = self._perturbed(), np.zeros(size)
+        self._offer("probe", np.array([start, self.samples[0]]))
+
+    def _offer(self, stage: str, points: np.ndarray) -> None:
+        self.stage, self.points, self.losses = stage, points, np.full(len(points), math.nan)
+
+    def advance(self, rival: float) -> None:
+        """All ``losses`` are in, and ``points`` are as evaluated. ``rival`` is the least loss known."""
+        points, losses = self.points, self.losses
+        if self.stage == "line":
+            self._follow_line(points[0], float(losses[0]), rival)
+        elif not np.isfinite(losses).all():
+            self._end()
+        elif self.stage == "probe":
+            self.point, self.loss = points[0], float(losses[0])
+            self.samples[0], self.sample_losses[0] = points[1], losses[1]
+            change = abs(losses[1] - self.loss)
+            if change == 0:
+                self._end()
+            elif change > SUSPECT_SLOPE * PERTURBATION * abs(self.loss):
+                self._offer("halfway", 0.5 * (points[:1] + points[1:]))
+            else:
+                self._sample_from(1)
+        elif self.stage == "halfway":
+            change = self.sample_losses[0] - self.loss
+            if abs(losses[0] - self.loss - 0.5 * change) > 0.01 * abs(change):
+                self._end()
+            else:
+                self._sample_from(1)
+        else:
+            self.samples[-len(points) :], self.sample_losses[-len(points) :] = points, losses
+            self._turn()
+
+    def _end(self) -> None:
+        self.outcome = "smooth" if len(self.gains) > 1 else "rough"
+        self._offer("over", self.points[:0])
+
+    def _sample_from(self, first: int) -> None:
+        if first < len(self.samples):
+            self._offer("slope", self.samples[first:].copy())
+        else:
+            self._turn()
+
+    def _perturbed(self) -> np.ndarray:
+        """Points around the current one, along the model's axes, so that stiff directions spoil no others."""
+        domain, free, sigma = self.domain, self.free, self.sigma[self.free]
+        first = max(PERTURBATION, 1e-12 * float(np.abs(self.point[free] / sigma).max()))
+        first *= CENTRAL_FACTOR if self.central else 1.0
+        lengths, basis = np.full(len(free), first), self.first_basis
+        below, above = (self.point - domain.low)[free] / sigma, (domain.high - self.point)[free] / sigma
+        # Beside a bound, a parameter moves alone and inwards.
+        clear = np.minimum(below, above) > PERTURBATION_RANGE[1] * first
+        if self.softness or not clear.all():
+            basis = np.diag(np.where(below > above, -1.0, 1.0))
+            softness = self.inverse_hessian.diagonal().copy()
+            if clear.any():
+                block = np.ix_(clear, clear)
+                softness[clear], vectors, _ = lapack.dsyevd(self.inverse_hessian[block])
+                basis[block] = vectors.T
+            if self.softness:
+                wanted = PERTURBATION_SHARE * np.sqrt(np.abs(softness) * self.gains[-1])
+                lengths = np.clip(wanted, first * PERTURBATION_RANGE[0], first * PERTURBATION_RANGE[1])
+        offsets = np.zeros((len(free), domain.dim))
+        offsets[:, free] = basis * lengths[:, None] * sigma
+        if domain.constraints is not None:
+            offsets = domain.constraints.turn_inwards(self.point, offsets, self.sigma)
+        if self.central:
+            offsets = np.vstack([offsets, -offsets if domain.constraints is None else 2 * offsets])
+            offsets[len(free) :][~clear] = 2 * offsets[: len(free)][~clear]
+        return self.point + offsets
+
+    def _estimate_gradient(self) -> np.ndarray:
+        size = len(self.free)
+        offsets = ((self.samples - self.point) / self.sigma)[:, self.free]
+        changes = self.sample_losses - self.loss
+        if self.central:
+            # The second point of each direction cancels the curvature, on whichever side it lies.
+            share = (offsets[:size] ** 2).sum(axis=1) / (offsets[size:] ** 2).sum(axis=1)
+            offsets, changes = offsets[:size] - share[:, None] * offsets[size:], changes[:size] - share * changes[size:]
+        elif self.softness:
+            _, _, curved, singular = lapack.dgesv(self.inverse_hessian, offsets.T)
+            changes = changes if singular else changes - 0.5 * np.einsum("ij,ji->i", offsets, curved)
+        _, _, gradient, singular = lapack.dgesv(offsets, changes)
+        return gradient * math.nan if singular else gradient
+
+    def _turn(self) -> None:
+        """Learn the curvature from the new slope, and set out along the model's step."""
+        gradient, sigma, size = self._estimate_gradient(), self.sigma[self.free], len(self.free)
+        steepness = math.hypot(*gradient.tolist())
+        if not 0 < steepness < math.inf:
+            return self._end()
+        change, self.gradient = gradient - self.gradient, gradient
+        if (curvature := float(self.step.dot(change))) > 0:
+            keep = np.eye(size) - np.outer(change, self.step / curvature)
+            self.learnt = keep.T.dot(self.learnt).dot(keep) + np.outer(self.step, self.step / curvature)
+            self.unexplored = keep.T.dot(self.unexplored).dot(keep)
+            self.softness = max(self.softness, float(self.step.dot(self.step)) / curvature)
+        if self.softness:
+            share = max(float((gradient / steepness).dot(self.unexplored).dot(gradient / steepness)), 1e-300)
+            bold = min(UNEXPLORED_GAIN * self.gains[-1] / steepness / steepness / share, 1e6 * self.softness)
+            self.inverse_hessian = self.learnt + max(self.softness, bold) * self.unexplored
+        else:
+            self.inverse_hessian = np.eye(size) * max(math.sqrt(size), STEP_GROWTH * np.linalg.norm(self.step)) / steepness
+        if not np.isfinite(self.inverse_hessian).all():
+            return self._end()
+        values, vectors, _ = lapack.dsyevd(self.inverse_hessian)
+        root = (vectors * np.sqrt(np.maximum(values, 1e-15 * values[-1]))).T
+        axes = np.zeros((size, self.domain.dim))
+        axes[:, self.free] = root * sigma
+        target = least_point(self.domain, self.point, axes, root.dot(gradient))
+        self.direction = (target - self.point)[self.free] / sigma
+        slope = float(gradient.dot(self.direction))
+        if not -math.inf < slope < 0:
+            return self._stall()
+        step = 1.0
+        if self.gains:
+            longest = max(LONGEST_STEP * math.sqrt(size), STEP_GROWTH * float(np.linalg.norm(self.step)))
+            step = min(step, longest / float(np.linalg.norm(self.direction)), 4 * self.gains[-1] / -slope)
+        self.line = LineSearch(self.loss, slope, LINE_TOLERANCE / (size + 1))
+        self._try(step)
+
+    def _try(self, step: float) -> None:
+        point = self.point.copy()
+        point[self.free] += step * self.direction * self.sigma[self.free]
+        self.trial_step = step
+        self._offer("line", point[None])
+
+    def _follow_line(self, point: np.ndarray, loss: float, rival: float) -> None:
+        line = self.line
+        if loss < line.losses[line.best]:
+            self.best_trial = point
+        step = line.next_step(self.trial_step, loss)
+        if step is not None:
+            return self._try(step)
+        if line.best == 0:
+            return self._stall()
+        gain, self.step = self.loss - line.losses[line.best], ((self.best_trial - self.point) / self.sigma)[self.free]
+        self.point, self.loss = self.best_trial, line.losses[line.best]
+        if len(self.gains) < 2 and gain < ROUGH_SHARE * -self.gradient.dot(self.step):
+            return self._end()
+        self.gains.append(gain)
+        recent = sum(self.gains[-3:]) if len(self.gains) > 2 else math.inf
+        settled = recent < SETTLED_SHARE * sum(self.gains) and np.abs(self.step).max() < SETTLED_STEP
+        if settled or recent < max(RESOLUTION * abs(self.loss), HOPELESS_SHARE * (self.loss - rival)):
+            return self._end()
+        self._resample()
+
+    def _stall(self) -> None:
+        """No step helps. Forward differences may be too coarse; if central ones are too, this is the end."""
+        if self.central or not self.gains:
+            return self._end()
+        self.central, self.step = True, np.zeros(len(self.free))
+        self._resample()
+
+    def _resample(self) -> None:
+        self.samples = self._perturbed()
+        self.sample_losses = np.zeros(len(self.samples))
+        self._sample_from(0)
