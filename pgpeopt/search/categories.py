@@ -30,7 +30,9 @@ class Categories:
         """The natural-gradient step: towards the weighted shares of the choices in ``points``."""
         for column, probabilities in zip(self.columns, self.probabilities, strict=True):
             size = len(probabilities)
-            probabilities += rate * (np.bincount(points[:, column].astype(int), weights, size) - probabilities)
+            probabilities += rate * (
+                np.bincount(points[:, column].astype(int), weights, size) - probabilities
+            )
             floor = (1 - SETTLED_SHARE ** (1 / len(self.columns))) / max(1, size - 1)
             np.maximum(probabilities, floor, out=probabilities)
             probabilities /= probabilities.sum()

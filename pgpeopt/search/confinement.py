@@ -19,7 +19,9 @@ LEAVING = 1.0
 def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
     """Limit the spread and the mean after an update."""
     if domain.has_bounds or not domain.plain:
-        sigma = np.minimum(gaussian.sigma, np.where(domain.low < domain.high, WIDEST * (domain.high - domain.low), np.inf))
+        sigma = np.minimum(
+            gaussian.sigma, np.where(domain.low < domain.high, WIDEST * (domain.high - domain.low), np.inf)
+        )
         # A parameter without effect would drift in size, and so seem never to settle.
         idle = domain.unordered | (domain.low == domain.high)
         sigma[idle] = domain.scale[idle]

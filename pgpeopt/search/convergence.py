@@ -72,4 +72,6 @@ class Convergence:
         if noisy or self.n_updates - self.last_gain < 2 * patience:
             return False
         # No new best for long is not enough: a lucky sample may stand while the population still gains.
-        return sorted(self.medians[patience:])[patience // 2] >= sorted(self.medians[:patience])[patience // 2]
+        return (
+            sorted(self.medians[patience:])[patience // 2] >= sorted(self.medians[:patience])[patience // 2]
+        )

@@ -28,7 +28,13 @@ class Descent:
     """
 
     def __init__(
-        self, task: Task, gaussian: Gaussian, population: int, fixed: bool, screen: Screen | None, first_tag: int
+        self,
+        task: Task,
+        gaussian: Gaussian,
+        population: int,
+        fixed: bool,
+        screen: Screen | None,
+        first_tag: int,
     ) -> None:
         domain = task.domain
         self.task, self.gaussian, self.screen = task, gaussian, screen
@@ -80,7 +86,9 @@ class Descent:
             if len(self.queue) - n < max(0, len(self.points) // 2 - 2):
                 first = not len(self.points)
                 size = self.screen.size(self.base_population, max(n, self.wanted)) if first else 2 * n
-                self.queue = self.screen.order(np.vstack([self.queue, self._draw(size)]), self.task.domain, first)
+                self.queue = self.screen.order(
+                    np.vstack([self.queue, self._draw(size)]), self.task.domain, first
+                )
         elif len(self.queue) < n:
             points = self._draw(max(n - len(self.queue), 0 if len(self.points) else self.population))
             self.queue = np.vstack([self.queue, points]) if len(self.queue) else points
@@ -95,7 +103,10 @@ class Descent:
         gaussian.mirror(directions, out=points)
         self.categories.fill(points, self.task.rng)
         if 0 < len(self.points) < MOST_KEPT:
-            self.directions, self.points = np.vstack([self.directions, directions]), np.vstack([self.points, points])
+            self.directions, self.points = (
+                np.vstack([self.directions, directions]),
+                np.vstack([self.points, points]),
+            )
         else:
             self.directions, self.points = directions, points
             self.first_tag = self.next_tag + len(self.queue)
@@ -106,14 +117,21 @@ class Descent:
         self.results.append(told)
         self.n_results += len(told.tags)
         if self.n_results >= self.wanted and not self.over:
-            told = told if len(self.results) == 1 else Told(*map(np.concatenate, zip(*self.results, strict=True)))
+            told = (
+                told
+                if len(self.results) == 1
+                else Told(*map(np.concatenate, zip(*self.results, strict=True)))
+            )
             self._update(told, rival)
             self.clear()
 
     def within_reach(self, points: np.ndarray) -> np.ndarray:
         """Which points the distribution could have drawn."""
         offsets = np.where(self.task.domain.discrete, 0.0, points - self.gaussian.mean)
-        return np.linalg.norm(self.gaussian.whiten(offsets), axis=1) < math.sqrt(self.gaussian.dim) + 2 * LONGEST_EXCESS
+        return (
+            np.linalg.norm(self.gaussian.whiten(offsets), axis=1)
+            < math.sqrt(self.gaussian.dim) + 2 * LONGEST_EXCESS
+        )
 
     def _update(self, told: Told, rival: float) -> None:
         gaussian, task, screen = self.gaussian, self.task, self.screen

@@ -72,7 +72,9 @@ class PGPESearch(Search):
         self.scout: Scout | None = None
         self.survey: Survey | None = None
         self.next_scout_tag = FIRST_SCOUT
-        if settings.surrogate or (settings.surrogate is None and domain.dim <= MOST_AUTO_SURROGATE and not task.max_cost):
+        if settings.surrogate or (
+            settings.surrogate is None and domain.dim <= MOST_AUTO_SURROGATE and not task.max_cost
+        ):
             self.archive = Archive(domain.dim, 3 * neighbourhood_size(domain.dim))
             if survey_length(task, settings.sigma):
                 self.survey = Survey(task, settings.sigma)
@@ -141,7 +143,11 @@ class PGPESearch(Search):
                     parts.append((self.survey.propose(missing, self.descent), np.full(missing, OPENING)))
                 else:
                     parts.append(self.descent.propose(missing))
-        return parts[0] if len(parts) == 1 else (np.vstack([p for p, _ in parts]), np.hstack([t for _, t in parts]))
+        return (
+            parts[0]
+            if len(parts) == 1
+            else (np.vstack([p for p, _ in parts]), np.hstack([t for _, t in parts]))
+        )
 
     def _threads(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext() if self.archive is None else OneThread()
@@ -153,9 +159,15 @@ class PGPESearch(Search):
         ):
             self.archive = self.scout = self.survey = None
         screen = None if self.archive is None else Screen(domain, self.archive)
-        sigma = np.where(domain.closed & (domain.low < domain.high), np.minimum(settings.sigma, domain.high - domain.low), settings.sigma)
+        sigma = np.where(
+            domain.closed & (domain.low < domain.high),
+            np.minimum(settings.sigma, domain.high - domain.low),
+            settings.sigma,
+        )
         gaussian = Gaussian(mean, sigma, settings.full)
-        return Descent(self.task, gaussian, self.population, settings.population is not None, screen, first_tag)
+        return Descent(
+            self.task, gaussian, self.population, settings.population is not None, screen, first_tag
+        )
 
     def _restart(self) -> None:
         self.n_restarts += 1
@@ -178,7 +190,12 @@ class PGPESearch(Search):
 
     def _may_scout(self) -> bool:
         task, domain = self.task, self.task.domain
-        if self.archive is None or task.noisy or self.n_rough > MOST_ROUGH * self.n_scouts or self.n_scouts > self.n_told:
+        if (
+            self.archive is None
+            or task.noisy
+            or self.n_rough > MOST_ROUGH * self.n_scouts
+            or self.n_scouts > self.n_told
+        ):
             return False
         return _continuous(domain) and task.max_evals >= LEAST_SLOPE_STEPS * (domain.dim + 2)
 
@@ -186,7 +203,9 @@ class PGPESearch(Search):
         domain = self.task.domain
         if domain.constraints is not None:
             start = domain.to_points(domain.repair(start[None]))[0]
-        self.scout = Scout(SlopeDescent(domain, start, self.settings.sigma, self.task.rng), self.next_scout_tag)
+        self.scout = Scout(
+            SlopeDescent(domain, start, self.settings.sigma, self.task.rng), self.next_scout_tag
+        )
         self.n_scouts += 1
 
     # Learning
@@ -230,15 +249,24 @@ class PGPESearch(Search):
             return
         if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * descent.gaussian.dim:
             self.archive = self.scout = descent.screen = None
-        restarting = self.task.persistent if self.settings.restarts is None else self.settings.restarts == math.inf
-        if restarting and self.scout is None and self.n_scouted < SCOUTING_SHARE * (self.n_told - self.n_scouted):
+        restarting = (
+            self.task.persistent if self.settings.restarts is None else self.settings.restarts == math.inf
+        )
+        if (
+            restarting
+            and self.scout is None
+            and self.n_scouted < SCOUTING_SHARE * (self.n_told - self.n_scouted)
+        ):
             if self._may_scout():
                 self._send_scout(self._new_start())
 
     def _check_runaway(self) -> None:
         gaussian, first = self.descent.gaussian, self.settings.sigma
         far = np.abs(self.best_point - self.task.domain.start) > RUNAWAY * first
-        settled = self.descent.convergence.best <= self.best_loss and (gaussian.sigma < 1e-6 * np.abs(gaussian.mean))[far].all()
+        settled = (
+            self.descent.convergence.best <= self.best_loss
+            and (gaussian.sigma < 1e-6 * np.abs(gaussian.mean))[far].all()
+        )
         self.diverged = bool(far.any() and not settled)
 
     def _learn_others(self, told: Told, new_best: bool) -> Told:
@@ -260,7 +288,11 @@ class PGPESearch(Search):
         if n_own:
             mine = told if n_own == len(own) else Told(*(part[own] for part in told))
             # Of a cluster of tiny perturbations, the models need only the centre.
-            if slope.stage in ("line", "probe") and self.archive is not None and not (slope.stage == "probe" and 0 not in [scout.out.get(t) for t in mine.tags.tolist()]):
+            if (
+                slope.stage in ("line", "probe")
+                and self.archive is not None
+                and not (slope.stage == "probe" and 0 not in [scout.out.get(t) for t in mine.tags.tolist()])
+            ):
                 self.archive.add(mine.points[:1], mine.losses[:1])
                 if self.survey is not None:
                     self.survey.add(mine.points[:1], mine.losses[:1])
@@ -270,7 +302,9 @@ class PGPESearch(Search):
         first = self.n_scouts == 1 and not self.n_restarts
         if first and slope.loss < before < math.inf and slope.loss < self.descent.convergence.best:
             self._recentre(slope.point)
-        ran_away = bool((np.abs(slope.point - self.task.domain.start) > RUNAWAY**3 * self.settings.sigma).any())
+        ran_away = bool(
+            (np.abs(slope.point - self.task.domain.start) > RUNAWAY**3 * self.settings.sigma).any()
+        )
         if slope.outcome or self.task.noisy or ran_away:
             self.scout, self.next_scout_tag = None, scout.next_tag
             self.diverged |= ran_away

@@ -89,13 +89,18 @@ class LocalModel:
         self.n_fits += 1
         contenders = [self.form]
         if self.n_fits % CHALLENGE_INTERVAL == 1 % CHALLENGE_INTERVAL and len(FORMS) > 1:
-            contenders.append((self.form + 1 + self.n_fits // CHALLENGE_INTERVAL % (len(FORMS) - 1)) % len(FORMS))
+            contenders.append(
+                (self.form + 1 + self.n_fits // CHALLENGE_INTERVAL % (len(FORMS) - 1)) % len(FORMS)
+            )
         n_judges = min(len(order), max(16, 2 * gaussian.dim))
         for index in contenders:
             form = FORMS[index]
             targets = np.log1p(excess) if form.logarithmic else excess
             kernel = self._kernel(form, self.features, self.chosen)
-            noise = form.ridge * (1 + lengths if form.logarithmic else 1e-2 + lengths**3) + 1e-14 * kernel.diagonal()
+            noise = (
+                form.ridge * (1 + lengths if form.logarithmic else 1e-2 + lengths**3)
+                + 1e-14 * kernel.diagonal()
+            )
             regression = Regression(kernel, noise, targets)
             if regression.sound:
                 quality = agreement(targets[-n_judges:], regression.left_out(n_judges))
@@ -135,7 +140,9 @@ class LocalModel:
         """
         gradient, values, vectors = self.curvature()
         # How many lengths of the features one whitened unit is.
-        unit = math.sqrt(squared_lengths(gaussian.color(np.eye(gaussian.dim)).dot(self.transform)).max()) or 1.0
+        unit = (
+            math.sqrt(squared_lengths(gaussian.color(np.eye(gaussian.dim)).dot(self.transform)).max()) or 1.0
+        )
         slopes = gradient.dot(vectors)
         stiffness = np.sqrt(values + trust_damping(slopes, values, REACH * math.sqrt(gaussian.dim) * unit))
         axes = gaussian.color((vectors / (stiffness * unit)).T)

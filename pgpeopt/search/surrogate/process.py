@@ -37,7 +37,9 @@ class Process:
 
     def __init__(self, groups: np.ndarray, unordered: np.ndarray) -> None:
         self.groups = groups
-        priors = np.array([*(CHOICE_PRIOR if flag else LENGTH_PRIOR for flag in unordered), SIGNAL_PRIOR, NOISE_PRIOR])
+        priors = np.array(
+            [*(CHOICE_PRIOR if flag else LENGTH_PRIOR for flag in unordered), SIGNAL_PRIOR, NOISE_PRIOR]
+        )
         self.prior_mean, self.prior_deviation = np.log(priors[:, 0]), priors[:, 1].copy()
         #: The logarithms of the lengths, of the signal's variance and of the noise's.
         self.logs = self.prior_mean.copy()
@@ -66,10 +68,14 @@ class Process:
         from scipy.optimize import minimize
 
         self.fitted_at = count
-        bounds = np.column_stack([self.prior_mean - 4 * self.prior_deviation, self.prior_mean + 4 * self.prior_deviation])
+        bounds = np.column_stack(
+            [self.prior_mean - 4 * self.prior_deviation, self.prior_mean + 4 * self.prior_deviation]
+        )
         arguments = (features, targets, noises)
         options = {"maxfun": N_STEPS, "maxiter": N_STEPS, "ftol": 1e-4}
-        self.logs = minimize(self._surprise, self.logs, arguments, "L-BFGS-B", True, bounds=bounds, options=options).x
+        self.logs = minimize(
+            self._surprise, self.logs, arguments, "L-BFGS-B", True, bounds=bounds, options=options
+        ).x
 
     def _surprise(
         self, logs: np.ndarray, features: np.ndarray, targets: np.ndarray, noises: np.ndarray
@@ -88,5 +94,8 @@ class Process:
         by_feature = 5 / 3 * (tension.sum(axis=1).dot(scaled**2) - (scaled * tension.dot(scaled)).sum(axis=0))
         gradient = np.append(np.bincount(self.groups, by_feature), [0.5 * (n - misfit) - by_noise, by_noise])
         deviations = (logs - self.prior_mean) / self.prior_deviation
-        value = 0.5 * (misfit + n * logs[-2] + deviations.dot(deviations)) + np.log(regression.factor.diagonal()).sum()
+        value = (
+            0.5 * (misfit + n * logs[-2] + deviations.dot(deviations))
+            + np.log(regression.factor.diagonal()).sum()
+        )
         return value, gradient + deviations / self.prior_deviation

@@ -12,7 +12,9 @@ from pgpeopt.space.domain import Domain
 
 def trust_damping(slopes: np.ndarray, curvatures: np.ndarray, radius: float) -> float:
     """What to add to the ascending ``curvatures`` so that Newton's step is about ``radius`` long at most."""
-    damping = max(0.0, 0.5 * abs(slopes[0]) / radius - curvatures[0]) + 1e-12 * np.abs(curvatures).max() + 1e-300
+    damping = (
+        max(0.0, 0.5 * abs(slopes[0]) / radius - curvatures[0]) + 1e-12 * np.abs(curvatures).max() + 1e-300
+    )
     for _ in range(12):
         step = slopes / (curvatures + damping)
         length = math.sqrt(step.dot(step))

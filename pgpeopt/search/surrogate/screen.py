@@ -47,7 +47,9 @@ class Screen:
     def wanted(self, population: int) -> int:
         """How many evaluations an update needs."""
         doubt = min(1.0, max(0.0, (CERTAIN - self.trust) / (CERTAIN - DOUBTFUL)))
-        return 1 + round((MOST_EVALUATED * VIRTUAL_FACTOR * population - 1) * doubt) + (self.optimum is not None)
+        return (
+            1 + round((MOST_EVALUATED * VIRTUAL_FACTOR * population - 1) * doubt) + (self.optimum is not None)
+        )
 
     def size(self, population: int, evaluated: int) -> int:
         """How many samples to draw."""
@@ -66,7 +68,9 @@ class Screen:
             self.rest -= 1
             return
         model.fit(self.archive, gaussian)
-        self.trust = model.quality if self.trust == -1 else self.trust + SMOOTHING * (model.quality - self.trust)
+        self.trust = (
+            model.quality if self.trust == -1 else self.trust + SMOOTHING * (model.quality - self.trust)
+        )
         if not self.trusted(task.noisy):
             if model.quality > -1:
                 self.rest, self.next_rest = self.next_rest // 4, min(self.next_rest + 1, 4 * LONGEST_REST)
@@ -79,7 +83,11 @@ class Screen:
             if model.quality > LEADING and np.isfinite(shape).all():
                 self.shape = shape
                 best = told.losses.argmin()
-                if tried is not None and (told.proposed[best] == tried).all() and (told.points[best] == model.best_point).all():
+                if (
+                    tried is not None
+                    and (told.proposed[best] == tried).all()
+                    and (told.points[best] == model.best_point).all()
+                ):
                     self.success = model.best_point, float(np.linalg.norm(gaussian.whiten(tried - start)))
 
     def lead(self, gaussian: Gaussian) -> None:
@@ -88,4 +96,6 @@ class Screen:
             gaussian.reshape(self.shape)
         if self.success is not None:
             gaussian.mean, length = self.success
-            gaussian.rescale(min(STEP_LIMITS[1], max(STEP_LIMITS[0], STEP_FACTOR * length / math.sqrt(gaussian.dim))))
+            gaussian.rescale(
+                min(STEP_LIMITS[1], max(STEP_LIMITS[0], STEP_FACTOR * length / math.sqrt(gaussian.dim)))
+            )

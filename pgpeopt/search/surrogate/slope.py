@@ -41,7 +41,9 @@ class SlopeDescent:
     turned out flat, noisy or rippled at this scale.
     """
 
-    def __init__(self, domain: Domain, start: np.ndarray, sigma: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, domain: Domain, start: np.ndarray, sigma: np.ndarray, rng: np.random.Generator
+    ) -> None:
         self.domain, self.sigma = domain, sigma
         self.free = np.flatnonzero(domain.low < domain.high)
         size = len(self.free)
@@ -135,7 +137,10 @@ class SlopeDescent:
         if self.central:
             # The second point of each direction cancels the curvature, on whichever side it lies.
             share = (offsets[:size] ** 2).sum(axis=1) / (offsets[size:] ** 2).sum(axis=1)
-            offsets, changes = offsets[:size] - share[:, None] * offsets[size:], changes[:size] - share * changes[size:]
+            offsets, changes = (
+                offsets[:size] - share[:, None] * offsets[size:],
+                changes[:size] - share * changes[size:],
+            )
         elif self.softness:
             _, _, curved, singular = lapack.dgesv(self.inverse_hessian, offsets.T)
             changes = changes if singular else changes - 0.5 * np.einsum("ij,ji->i", offsets, curved)
@@ -159,7 +164,9 @@ class SlopeDescent:
             bold = min(UNEXPLORED_GAIN * self.gains[-1] / steepness / steepness / share, 1e6 * self.softness)
             self.inverse_hessian = self.learnt + max(self.softness, bold) * self.unexplored
         else:
-            self.inverse_hessian = np.eye(size) * max(math.sqrt(size), STEP_GROWTH * np.linalg.norm(self.step)) / steepness
+            self.inverse_hessian = (
+                np.eye(size) * max(math.sqrt(size), STEP_GROWTH * np.linalg.norm(self.step)) / steepness
+            )
         if not np.isfinite(self.inverse_hessian).all():
             return self._end()
         values, vectors, _ = lapack.dsyevd(self.inverse_hessian)
@@ -193,7 +200,10 @@ class SlopeDescent:
             return self._try(step)
         if line.best == 0:
             return self._stall()
-        gain, self.step = self.loss - line.losses[line.best], ((self.best_trial - self.point) / self.sigma)[self.free]
+        gain, self.step = (
+            self.loss - line.losses[line.best],
+            ((self.best_trial - self.point) / self.sigma)[self.free],
+        )
         self.point, self.loss = self.best_trial, line.losses[line.best]
         if len(self.gains) < 2 and gain < ROUGH_SHARE * -self.gradient.dot(self.step):
             return self._end()

@@ -64,7 +64,9 @@ class Survey:
         self.low = np.where(whole, domain.low, np.maximum(domain.low, domain.start - 2 * sigma))
         width = np.where(whole, domain.high, np.minimum(domain.high, domain.start + 2 * sigma)) - self.low
         self.width = np.where(width > 0, width, 1.0)
-        self.opening = self.low + self.width * qmc.Sobol(domain.dim, seed=int(task.rng.integers(2**32))).random(32)
+        self.opening = self.low + self.width * qmc.Sobol(
+            domain.dim, seed=int(task.rng.integers(2**32))
+        ).random(32)
         sizes = np.where(domain.unordered, np.minimum(np.rint(self.width), MOST_LEVELS), 1).astype(int)
         self.groups = np.repeat(np.arange(domain.dim), sizes)
         #: For each feature, the choice that it marks.
@@ -104,7 +106,10 @@ class Survey:
         if not self.task.noisy:
             return self.points[self.losses.argmin()]
         features = self._features(self.points)
-        regression, scaled = self.process.condition(features, *model_targets(self.losses)), self.process.scale(features)
+        regression, scaled = (
+            self.process.condition(features, *model_targets(self.losses)),
+            self.process.scale(features),
+        )
         return self.points[matern(scaled, scaled).dot(regression.weights).argmin()]
 
     def _features(self, points: np.ndarray) -> np.ndarray:
@@ -120,7 +125,9 @@ class Survey:
         n_even = n if not informed else min(n, max(0, N_OPENING - self.count - len(pending)))
         even, self.opening = self.opening[:n_even], self.opening[n_even:]
         if len(even) < n_even:
-            even = np.vstack([even, self.low + self.width * task.rng.random((n_even - len(even), task.domain.dim))])
+            even = np.vstack(
+                [even, self.low + self.width * task.rng.random((n_even - len(even), task.domain.dim))]
+            )
         if n_even == n:
             return even
         pending = np.vstack([pending, task.domain.snap(even)]) if n_even else pending
@@ -137,7 +144,9 @@ class Survey:
         parents = self.points[self.losses.argsort(kind="stable")[:N_PARENTS]]
         parents = parents[(len(parents) * rng.random(n_near) ** 2).astype(int)]
         spacing = domain.spacing(parents[0])
-        steps = rng.standard_normal(near.shape) * self.width * 10 ** rng.uniform(*NEIGHBOUR_DECADES, (n_near, 1))
+        steps = (
+            rng.standard_normal(near.shape) * self.width * 10 ** rng.uniform(*NEIGHBOUR_DECADES, (n_near, 1))
+        )
         steps += np.copysign(spacing * 0.6, steps)
         changed = rng.random(near.shape) < np.where(domain.discrete, 0.7 / domain.dim, 0.5)
         changed[np.arange(n_near), rng.integers(domain.dim, size=n_near)] = True
