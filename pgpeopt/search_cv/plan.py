@@ -65,13 +65,14 @@ def plan_trials(search: PGPESearchCV, start: dict[str, Any], n_folds: int, score
     n_iter, rng = int(search.n_iter), make_generator(start["seed"])
     distributions = Distributions(search.param_distributions, start["n_draws"], rng)
     n_workers = max(1, joblib.effective_n_jobs(search.n_jobs))  # A cluster may have none yet.
+    batch_size = fits_per_round = 1
     if search.batch_size != "auto":
-        batch_size, n_workers = check_count("batch_size", search.batch_size, 1, "'auto'"), 1
+        batch_size = check_count("batch_size", search.batch_size, 1, "'auto'")
     elif n_workers > 1:
-        filling = FITS_PER_WORKER * n_workers / (1 if search.racing else n_folds)
-        batch_size = math.ceil(min(filling, LARGEST_BATCH * n_iter))
-    else:
-        batch_size = 1
+        fits_per_round = FITS_PER_WORKER * n_workers
+        batch_size = math.ceil(
+            min(fits_per_round / (1 if search.racing else n_folds), LARGEST_BATCH * n_iter)
+        )
     # Like scikit-learn's searches, this takes a cross-validated score as it is, and never repeats one.
     optimizer = PGPE(
         space=distributions.space,
@@ -88,7 +89,7 @@ def plan_trials(search: PGPESearchCV, start: dict[str, Any], n_folds: int, score
         n_folds=n_folds,
         racing=search.racing,
         batch_size=batch_size,
-        n_workers=n_workers,
+        fits_per_round=fits_per_round,
         error_score=math.nan if isinstance(search.error_score, str) else search.error_score,
         choose_metric=functools.partial(
             guiding_metric, refit=search.refit, search_metric=search.search_metric

@@ -45,9 +45,9 @@ class Trials:
     n_iter: int
     n_folds: int
     racing: bool
-    #: The candidates that are out at once, and the workers that a round of racing should fill.
+    #: The candidates that are out at once, and the fits that a round of racing needs to fill the workers.
     batch_size: int
-    n_workers: int
+    fits_per_round: int
     error_score: float
     #: Picks the metric to climb, from the names that the scorers give.
     choose_metric: Callable[[Collection[str]], str]
@@ -63,7 +63,7 @@ class Trials:
         """Go on until the budget or the space is used up."""
         live: list[Trial] = []
         while live := live + self._begin(ask, len(live)):
-            step = max(1, self.n_workers // len(live)) if self.race.started else self.n_folds
+            step = max(1, self.fits_per_round // len(live)) if self.race.started else self.n_folds
             fits = [(trial, fold) for trial in live for fold in range(len(trial.folds), self.n_folds)[:step]]
             results = {}
             for fit, result in evaluate(fits):

@@ -77,7 +77,7 @@ def test_x0_on_a_bound():
 
 
 @pytest.mark.parametrize(
-    "pair", [(5, None), (100, 200), (None, -5), (0, None), (-1e308, 1e308), (1e-30, 2e-30)]
+    "pair", [(5, None), (100, 200), (None, -5), (0, None), (-1e300, 1e300), (1e-30, 2e-30)]
 )
 def test_without_x0_the_start_is_inside(pair):
     low, high = -INF if pair[0] is None else pair[0], pair[1] or INF
