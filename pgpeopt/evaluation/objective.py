@@ -51,6 +51,8 @@ class Outcome(NamedTuple):
     report: State | None = None
     #: What the search should rank it by, where that is not the score. It has the score's direction.
     merit: float | None = None
+    #: Whether a shortcut changed the score, which is then good for ranking and not for reporting.
+    shortened: bool = False
 
 
 class Objective(ABC):

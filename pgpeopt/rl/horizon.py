@@ -1,4 +1,8 @@
-"""How long the search's episodes are: short at first, and longer wherever short ones rank differently."""
+"""How long the search's episodes are: short at first, but only while they rank as full ones do.
+
+From time to time an update plays full episodes. This audit shows how each shorter length would have
+ranked the same candidates, and the horizon rises to the first one that agrees.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +10,61 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
 from pgpeopt.evaluation.objective import State
 
+# The constants were tuned on the tasks of benchmarks.control, with other seeds than it reports.
+#: The first horizon as a share of the limit, and its growth with each update: full after 82 of them.
 FIRST_SHARE, GROWTH = 0.2, 1.02
+#: Between two audits, short episodes take this many times the steps of the first.
+AUDIT_GAP = 5.0
+#: The rank correlation with full episodes that a length must reach.
+LEAST_AGREEMENT = 0.3
+#: The lengths that an audit compares, from the horizon to the limit.
+N_LENGTHS = 5
 
 
-def horizon(state: State, limit: int) -> int:
-    return min(limit, math.ceil(float(state.get("horizon", FIRST_SHARE * limit))))
+def _horizon(state: State, limit: int) -> float:
+    return float(state.get("horizon", FIRST_SHARE * limit))
 
 
-def summarize(rewards: Sequence[np.ndarray], length: int, limit: int) -> State:
-    return {"return": np.array(sum(each.sum() for each in rewards))}
+def length(state: State, limit: int) -> int:
+    """The steps of the next update's episodes."""
+    return limit if state.get("until_audit", 0) <= 0 else min(limit, math.ceil(_horizon(state, limit)))
+
+
+def _lengths(state: State, limit: int) -> np.ndarray:
+    first = _horizon(state, limit)
+    return np.minimum(np.ceil(first * (limit / first) ** np.linspace(0, 1, N_LENGTHS)), limit).astype(int)
+
+
+def summarize(rewards: Sequence[np.ndarray], state: State, limit: int) -> State:
+    """What `advance` needs of one candidate's episodes."""
+    ends = _lengths(state, limit)
+    returns = sum(each.cumsum().take(ends - 1, mode="clip") for each in rewards)
+    return {"returns": np.asarray(returns), "steps": np.array(sum(map(len, rewards)) / len(rewards))}
 
 
 def advance(state: State, reports: Sequence[State], limit: int) -> State:
-    tied = len({float(report["return"]) for report in reports}) < 2
-    return {"horizon": np.array(min(limit, horizon(state, limit) * (2 if tied else GROWTH)))}
+    """The horizon after an update."""
+    horizon, until_audit = _horizon(state, limit), float(state.get("until_audit", 0))
+    if horizon < limit and reports:
+        returns, steps = (np.array([report[key] for report in reports]) for key in ("returns", "steps"))
+        if until_audit > 0:
+            # Ties may mean that the reward comes later.
+            until_audit = until_audit - steps.sum() if np.ptp(returns[:, -1]) else 0.0
+        elif steps.max() > horizon and len(reports) > 1:
+            horizon = _first_agreeing(returns, _lengths(state, limit))
+            until_audit = AUDIT_GAP * steps.sum() if np.ptp(returns[:, -1]) else 0.0
+        horizon = min(limit, horizon * GROWTH)
+    return {"horizon": np.array(float(horizon)), "until_audit": np.array(until_audit)}
+
+
+def _first_agreeing(returns: np.ndarray, lengths: np.ndarray) -> float:
+    ranks = rankdata(returns, axis=0) - (len(returns) + 1) / 2
+    norms = np.linalg.norm(ranks, axis=0)
+    if not norms[-1]:
+        return float(lengths[0])
+    agrees = ranks[:, -1].dot(ranks) > LEAST_AGREEMENT * norms * norms[-1]
+    return float(lengths[agrees.argmax()])

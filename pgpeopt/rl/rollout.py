@@ -13,7 +13,7 @@ import numpy as np
 from pgpeopt.checks import check_count, check_option, make_generator
 from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome, State
 from pgpeopt.evaluation.scores import brief
-from pgpeopt.rl import horizon
+from pgpeopt.rl import horizon, survival
 from pgpeopt.rl.actions import NotFinite
 from pgpeopt.rl.agents import Agent, NetworkAgent, Team, make_agent
 from pgpeopt.rl.environments import Source
@@ -46,8 +46,9 @@ class Rollout(Objective):
     normalize : bool, default=True
         Whether a network sees observations scaled by their running mean and deviation.
     shorten : bool, default=True
-        Whether the search may use short episodes while they rank candidates as full ones do. Reported
-        scores and direct calls always use full episodes.
+        Whether the search may take shortcuts early on: short episodes while they rank candidates as full
+        ones do, and less weight on a reward for staying alive. Reported scores and direct calls are always
+        the plain returns of full episodes.
 
     Attributes
     ----------
@@ -126,7 +127,7 @@ class Rollout(Objective):
             return self._first_state
         start, _, _, sigma = self.agent.parameters()
         candidates = np.random.default_rng(0).normal(start, sigma, (N_PRIMING, len(start)))
-        job = Job(candidates, range(N_PRIMING), {}, record_errors=True)
+        job = Job(candidates, range(N_PRIMING), {}, exact=True, record_errors=True)
         outcomes = self._outcomes(job, math.ceil(PRIMING_SHARE * self.source.limit))
         return pool_moments([outcome.report for outcome in outcomes if outcome.report])
 
@@ -151,15 +152,18 @@ class Rollout(Objective):
         return self.agent
 
     def evaluate(self, job: Job) -> Iterator[Outcome]:
-        limit = self.source.limit
-        return self._outcomes(
-            job, limit if job.exact or not self.shorten else horizon.horizon(job.state, limit)
-        )
+        if job.exact or not self.shorten:
+            return self._outcomes(job._replace(exact=True), self.source.limit)
+        return self._outcomes(job, horizon.length(job.state, self.source.limit))
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:
         reports = [outcome.report for outcome in outcomes if outcome.report]
-        statistics = pool_moments([state or self._first_state, *reports])
-        return statistics | horizon.advance(state, reports, self.source.limit)
+        merged = pool_moments([state if "count" in state else self._first_state, *reports])
+        if shortcuts := [report for report in reports if "returns" in report]:
+            merged |= horizon.advance(state, shortcuts, self.source.limit) | survival.advance(
+                state, shortcuts
+            )
+        return state | merged
 
     def explore(self, job: Job, perturb: Perturb) -> Iterator[Outcome]:
         """One full episode for each candidate, acting on ``perturb(outputs, rows, step)``.
@@ -179,7 +183,7 @@ class Rollout(Objective):
         for row, episode in enumerate(
             play(self.source, make_team, seeds, limit, _budget(job), agent.encoder.size)
         ):
-            outcome = self._outcome(job, row, [episode], limit)
+            outcome = self._outcome(job._replace(exact=True), row, [episode])
             if outcome.report is not None:
                 outcome.report.update(teams[0].trajectory(row, episode))
             yield outcome
@@ -193,9 +197,9 @@ class Rollout(Objective):
         seeds = [each for seed in job.seeds for each in _episode_seeds(int(seed), n)]
         episodes = play(self.source, make_team, seeds, length, _budget(job), agent.n_tracked)
         for row in range(len(job.seeds)):
-            yield self._outcome(job, row, list(itertools.islice(episodes, n)), length)
+            yield self._outcome(job, row, list(itertools.islice(episodes, n)))
 
-    def _outcome(self, job: Job, row: int, episodes: list[Episode], length: int) -> Outcome:
+    def _outcome(self, job: Job, row: int, episodes: list[Episode]) -> Outcome:
         steps = sum(len(episode.rewards) for episode in episodes)
         try:
             reason = next(filter(None, (trouble(episode, job.record_errors) for episode in episodes)), "")
@@ -208,10 +212,15 @@ class Rollout(Objective):
         if reason or not all(episode.finished for episode in episodes):
             return Outcome(math.nan, reason, steps, finished=bool(reason))
         rewards = [episode.rewards for episode in episodes]
-        report = horizon.summarize(rewards, length, self.source.limit)
+        score, report, merit = float(sum(each.sum() for each in rewards)) / len(episodes), {}, None
         if self.agent.n_tracked:
             report |= moments(np.concatenate([episode.features for episode in episodes]))
-        return Outcome(float(sum(each.sum() for each in rewards)) / len(episodes), "", steps, True, report)
+        if not job.exact:
+            report |= horizon.summarize(rewards, job.state, self.source.limit) | survival.summarize(rewards)
+            if job.sign < 0:
+                merit = survival.merit(score, steps / len(episodes), job.state)
+        shortened = any(not each.ended and len(each.rewards) < self.source.limit for each in episodes)
+        return Outcome(score, "", steps, True, report, merit, shortened)
 
 
 def _budget(job: Job) -> float:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgpeopt.evaluation.objective import State
+from pgpeopt.run.trials import MOST_FINAL, Result, Trial, n_final, room, spare_episodes
 
 if TYPE_CHECKING:
     from pgpeopt.run.run import Run
@@ -22,42 +22,18 @@ LEAST_REPEATS = 3
 LEAST_BUDGET = 6
 #: Repeats that differ by no more than this share are rounding, such as that of a threaded sum.
 ROUNDING = 1e-13
-#: The final scoring takes this share of the budget, within these counts; fewer where episodes are the cost.
-FINAL_SHARE = 0.1
-LEAST_FINAL, MOST_FINAL, MOST_FINAL_EPISODES = 3, 50, 15
-#: A target is screened by a few evaluations, and then confirmed by new ones, two standard errors clear.
-N_SCREENING, N_CONFIRMING, CONFIDENCE = 3, 20, 2.0
+#: A target is screened by a few evaluations, and then confirmed by new ones.
+N_SCREENING, N_CONFIRMING = 3, 20
+#: Their mean must clear it by this many standard errors, and by more each time that attempts double.
+CONFIDENCE, CONFIDENCE_PER_DOUBLING = 2.0, 0.3
 #: The share of all spending that screening for a target may take.
 SCREENING_SHARE = 0.1
 #: The evaluations that judge the recommendation of a search that is about to restart.
 N_CONTENDING = 10
-
-
-class Result(NamedTuple):
-    row: np.ndarray
-    loss: float
-    error: float
-    n: int
-    state: State
-
-
-@dataclass(eq=False)
-class Trial:
-    """Fresh evaluations of one point: "screening", "confirming", "contending" or "final"."""
-
-    number: int
-    purpose: str
-    row: np.ndarray
-    state: State
-    wanted: int
-    asked: int = 0
-    n_back: int = 0
-    losses: list[float] = field(default_factory=list)
-
-    def result(self) -> Result:
-        n = len(self.losses)
-        error = float(np.std(self.losses, ddof=1)) / math.sqrt(n) if n > 1 else math.nan
-        return Result(self.row, float(np.mean(self.losses)) if n else math.inf, error, n, self.state)
+#: A policy can get worse again, so a share of the steps goes to judging it, by a few episodes each time.
+WATCHING_SHARE, N_WATCHING = 0.04, 4
+#: A trial is given up when this many other evaluations for each of its own, and each worker, overtake it.
+PATIENCE = 20
 
 
 class Referee:
@@ -77,21 +53,30 @@ class Referee:
         self.recent_loss = math.nan
         self.trial: Trial | None = None
         self.n_trials = 0
-        #: The best of the recommendations that were judged before a restart.
+        #: The best of the recommendations that were judged along the way, and whether a descent has ended.
         self.champion: Result | None = None
+        self.restarted = False
+        #: The recommendation of a descent that has ended, until it is judged.
+        self.contender: tuple[np.ndarray, State] | None = None
         self.closing = False
         self.confirmed = False
-        self.screening_cost = 0.0
+        self.screening_cost = self.watched_at = 0.0
+        self.n_attempts = 0
+        #: The repeat that revealed the noise: one fresh evaluation, should there be no room for more.
+        self.witness: tuple[np.ndarray, float] | None = None
 
     # Whether there is noise
 
-    def note(self, rows: np.ndarray, losses: np.ndarray) -> None:
-        """Take in ordinary evaluations; failed ones are infinite."""
+    def note(self, rows: np.ndarray, losses: np.ndarray, shortened: bool = False) -> None:
+        """Take in ordinary evaluations; failed ones are infinite. Shortened ones are never reported."""
+        if shortened and self.best_row is not None:
+            return
         i = losses.argmin()
         if losses[i] < self.best_loss:
             self.best_row, self.best_loss, self.best_repeats = rows[i].copy(), float(losses[i]), 0
         if self.noisy and losses[i] < math.inf:
-            self.recent_loss = float(np.mean(losses[np.isfinite(losses)]))
+            finite = losses[losses < math.inf]
+            self.recent_loss = float((finite / len(finite)).sum())
 
     def note_repeat(self, row: np.ndarray, loss: float) -> None:
         expected = self.expected.get(row.tobytes(), math.nan)
@@ -99,21 +84,22 @@ class Referee:
         self.best_repeats += expected == self.best_loss
         if loss < math.inf and abs(loss - expected) > ROUNDING * abs(expected):
             self.noisy, self.undecided, self.recent_loss = True, False, loss
+            self.witness = row.copy(), loss
 
     def checks(self, run: Run) -> bool:
         return self.undecided and self.best_row is not None and run.limits.evals >= LEAST_BUDGET
 
-    def repeat(self, run: Run, room: float) -> np.ndarray | None:
-        """The row to repeat now, if one is due. ``room`` is the evaluations that may still be asked for."""
+    def repeat(self, run: Run, left: float) -> np.ndarray | None:
+        """The row to repeat now, if one is due. ``left`` is the evaluations that may still be asked for."""
         if not self.checks(run):
             return None
         assert self.best_row is not None
         used = run.history.count + run.pending.count
         # The last look that leaves enough evaluations for a final scoring.
-        last_chance = run.limits.evals - self.n_final(run) - 1
+        last_chance = run.limits.evals - n_final(run) - 1
         due = any(self.last_repeat < mark <= used for mark in REPEAT_AFTER)
         due |= self.last_repeat < last_chance <= used and self.repeats < len(REPEAT_AFTER)
-        due |= room == 1 and not self.best_repeats
+        due |= left == 1 and not self.best_repeats
         if not (due or (run.ending and not self.satisfied(run))):
             return None
         self.last_repeat = used + 1
@@ -129,79 +115,93 @@ class Referee:
 
     # Under noise
 
-    def n_final(self, run: Run) -> int:
-        """How many evaluations the final scoring takes."""
-        limits = run.limits
-        most = MOST_FINAL_EPISODES if run.max_cost else MOST_FINAL
-        affordable = min(limits.evals, limits.steps / max(run.max_cost, 1))
-        if limits.seconds < math.inf and run.history.count:
-            affordable = min(affordable, run.history.count * limits.seconds / max(run.clock.elapsed, 1e-9))
-        return int(min(most, max(LEAST_FINAL, FINAL_SHARE * affordable), affordable // 2))
-
     def searching_room(self, run: Run) -> float:
         """The evaluations that the search may still take, ahead of the final scoring."""
         if self.closing or run.ending:
             return 0
-        reserve = self.reserve(run)
-        history, limits = run.history, run.limits
-        if history.count and history.steps + reserve * run.max_cost >= limits.steps:
-            return 0
-        if history.count and run.clock.elapsed * (1 + reserve / history.count) >= limits.seconds:
-            return 0
-        return limits.evals - reserve - history.count - run.pending.count
+        return room(run, n_final(run) + self._n_last_contest(run))
 
-    def reserve(self, run: Run) -> int:
-        n_final = self.n_final(run)
-        return n_final + (min(N_CONTENDING, n_final // 2) if self.champion else 0)
+    def _n_last_contest(self, run: Run) -> int:
+        return min(N_CONTENDING, (n_final(run) + 1) // 2) if self.champion else 0
 
     def next_trial(self, run: Run) -> Trial | None:
         """The trial that wants evaluations now, if any."""
-        if self.trial is None and not self.confirmed:
-            spent = run.history.steps or run.history.count
-            if self.searching_room(run) <= 0:
-                self._close(run)
-            elif run.limits.target > -math.inf and 0 < self.screening_cost + 1 <= SCREENING_SHARE * spent:
-                self._begin("screening", run.recommendation(), run.state, N_SCREENING)
+        if not (self.confirmed or self.closing):
+            left, trial = self.searching_room(run), self.trial
+            if trial and trial.asked >= trial.wanted:
+                overtaken = run.history.count - trial.begun > PATIENCE * (trial.wanted + run.task.width)
+                if overtaken or left + run.pending.count <= 0:
+                    self.trial = None
+            if self.trial is None:
+                self._choose(run, left)
         return self.trial if self.trial and self.trial.asked < self.trial.wanted else None
+
+    def _choose(self, run: Run, left: float) -> None:
+        history = run.history
+        if left <= (2 * N_CONTENDING if self.contender else 0):
+            self.closing = True
+            n_contending = self._n_last_contest(run)
+            self._begin(run, "contending" if n_contending else "final", n_contending or n_final(run))
+        elif self.contender:
+            self._begin(run, "contending", N_CONTENDING)
+            self.restarted = True
+        elif left < N_SCREENING + N_CONFIRMING:
+            return
+        elif run.limits.target > -math.inf and self.screening_cost < SCREENING_SHARE * (
+            history.steps or history.count
+        ):
+            self._begin(run, "screening", N_SCREENING)
+        elif 0 < N_WATCHING * run.max_cost <= WATCHING_SHARE * (history.steps - self.watched_at):
+            self.watched_at = history.steps
+            self._begin(run, "contending", N_WATCHING)
 
     def contend(self, run: Run) -> None:
         """The search is about to leave its recommendation behind: judge it first."""
-        if self.trial is None and self.searching_room(run) > 2 * N_CONTENDING:
-            self._begin("contending", run.recommendation(), run.state, N_CONTENDING)
+        self.contender = self.contender or (run.recommendation(), run.state)
 
-    def _close(self, run: Run) -> None:
-        self.closing = True
-        n_contending = self.reserve(run) - self.n_final(run)
-        if n_contending:
-            self._begin("contending", run.recommendation(), run.state, n_contending)
+    def _begin(self, run: Run, purpose: str, wanted: int, known: Result | None = None) -> None:
+        if known:
+            row, state = known.row, known.state
         else:
-            self._begin("final", run.recommendation(), run.state, max(self.n_final(run), 1))
-
-    def _begin(self, purpose: str, row: np.ndarray, state: State, wanted: int) -> None:
+            (row, state), self.contender = self.contender or (run.recommendation(), run.state), None
         self.n_trials += 1
-        self.trial = Trial(self.n_trials, purpose, row, state, wanted)
+        self.trial = Trial(self.n_trials, purpose, row, state, max(wanted, 1), run.history.count)
 
     def note_fresh(self, run: Run, number: int, losses: np.ndarray, cost: float) -> None:
-        trial = self.trial
+        trial, target = self.trial, run.limits.target
         if trial is None or trial.number != number:
             return
         trial.n_back += len(losses)
         trial.losses += losses[np.isfinite(losses)].tolist()
         if trial.purpose in ("screening", "confirming"):
             self.screening_cost += cost
-        if trial.n_back < trial.wanted or trial.purpose == "final":
+        if trial.n_back < trial.wanted:
             return
-        result, self.trial = trial.result(), None
-        if trial.purpose == "screening" and result.loss <= run.limits.target:
-            if self.searching_room(run) > 0:
-                self._begin("confirming", trial.row, trial.state, N_CONFIRMING)
-        elif trial.purpose == "confirming" and result.loss + CONFIDENCE * result.error <= run.limits.target:
+        result = trial.result()
+        if trial.purpose == "final":
+            trial.wanted = max(trial.wanted, min(MOST_FINAL, trial.wanted + spare_episodes(run)))
+            self.confirmed = trial.n_back == trial.wanted and self._clears(trial, target)
+            return
+        self.trial = None
+        if trial.purpose == "screening" and result.loss <= target:
+            self.n_attempts += 1
+            self._begin(run, "confirming", N_CONFIRMING, result)
+        elif trial.purpose == "confirming" and self._clears(trial, target):
             self.trial, self.confirmed = trial, True
         elif trial.purpose == "contending":
-            if self.champion is None or result.loss < self.champion.loss:
+            # The champion was picked for its score, luck included, so it must be clearly better to stay.
+            old = self.champion
+            margin = math.hypot(*np.nan_to_num([result.error, old.error])) if old else 0.0
+            if result.n and (old is None or result.loss <= old.loss + margin):
                 self.champion = result
             if self.closing:
-                self._begin("final", self.champion.row, self.champion.state, max(self.n_final(run), 1))
+                self._begin(run, "final", n_final(run), self.champion)
+
+    def _clears(self, trial: Trial, target: float) -> bool:
+        """Whether it shows that the target is reached. A point that sometimes fails does not."""
+        result = trial.result()
+        confidence = CONFIDENCE + CONFIDENCE_PER_DOUBLING * math.log2(max(self.n_attempts, 1))
+        return result.n == trial.n_back >= N_CONTENDING and result.loss + confidence * result.error <= target
 
     def reopen(self) -> None:
         """The limits have changed, so the search goes on."""
@@ -210,17 +210,18 @@ class Referee:
 
     def result(self, run: Run) -> Result | None:
         """``None`` until an evaluation has succeeded."""
-        if (
-            self.noisy
-            and self.trial
-            and self.trial.losses
-            and (self.closing or self.trial.purpose == "confirming")
-        ):
-            return self.trial.result()
+        trial = self.trial if self.closing or self.confirmed else None
+        if self.noisy and trial and trial.losses:
+            return trial.result()
         if self.best_row is None:
             return None
         if not self.noisy:
             return Result(self.best_row, self.best_loss, 0.0, 1 + self.best_repeats, run.state)
-        if self.champion and self.champion.loss < self.recent_loss:
+        if self.witness and run.history.count >= run.limits.evals:
+            return Result(*self.witness, math.nan, 1, run.state)
+        if trial and trial.purpose == "final" and trial.n_back and not run.max_cost:
+            # The recommendation failed every time, and a failed point is never the best.
+            return self.champion or Result(self.best_row, self.best_loss, math.nan, 1, run.state)
+        if self.champion and self.restarted and self.champion.loss < self.recent_loss:
             return self.champion
         return Result(run.recommendation(), self.recent_loss, math.nan, 0, run.state)
