@@ -138,7 +138,7 @@ class Referee:
 
     def _choose(self, run: Run, left: float) -> None:
         history = run.history
-        if left <= (2 * N_CONTENDING if self.contender else 0):
+        if left <= (N_CONTENDING if self.contender else 0):
             self.closing = True
             n_contending = self._n_last_contest(run)
             self._begin(run, "contending" if n_contending else "final", n_contending or n_final(run))
