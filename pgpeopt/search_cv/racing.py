@@ -8,7 +8,7 @@ import numpy as np
 
 # The constants were chosen on the problems of benchmarks/searches.py, with seeds from 100 on.
 #: A candidate is given up when it lies this many standard errors below the best.
-STANDARD_ERRORS = 1.5
+STANDARD_ERRORS = 2.0
 #: The best candidates so far that show how hard each fold is.
 N_REFERENCES = 5
 #: The scatter between candidates is taken to be at least this share of the best one's between folds.
