@@ -27,6 +27,8 @@ MOMENTUM, SIZE_MEMORY = 0.9, 0.99
 #: Adam moves every parameter by about its rate, so the automatic rate gives the whole step this length.
 #: Chosen on CartPole-v1, with a linear policy and a perceptron.
 STEP_LENGTH = 0.3
+#: Adam's rate for the logarithm of the actions' spread. At the weights' own rate, exploration collapses early.
+SPREAD_RATE = 0.01
 #: The actions' spread stays within this factor of its first value, so that its gradient stays finite.
 MOST_SPREAD_CHANGE = 1e3
 
@@ -37,7 +39,7 @@ class ActionSpaceEstimator(Estimator):
 
     learning_rate: float | str = "auto"
     gamma: float = 0.99
-    action_sigma: float = 0.3
+    action_sigma: float = 0.5
 
     #: The episodes in one update under ``batch_size="auto"``.
     _episodes: ClassVar[int]
@@ -114,6 +116,10 @@ class Learner(Objective):
             / math.sqrt(self.network.size)
             * (min(1.0, self.first_spread[0]) if continuous else 1.0)
         )
+
+    def ascend(self, gradient: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+        step, memory = adam(gradient, state, "actor")
+        return step * np.repeat([self.rate, SPREAD_RATE], [self.network.size, len(self.first_spread)]), memory
 
     def discounts(self, episode: Trajectory) -> np.ndarray:
         return self.gamma ** np.arange(len(episode.rewards))

@@ -28,9 +28,9 @@ class NaturalActorCritic(ActionSpaceEstimator):
         Automatic: 0.3.
     gamma : float, default=0.99
         The discount.
-    ridge : float, default=0.1
+    ridge : float, default=1.0
         The penalty, as a share of each regressor's sum of squares.
-    action_sigma : float, default=0.3
+    action_sigma : float, default=0.5
         As in `REINFORCE`.
     batch_size : int or "auto", default="auto"
         The episodes in one update, at least 2. Automatic: 12.
@@ -38,7 +38,7 @@ class NaturalActorCritic(ActionSpaceEstimator):
     The other parameters and the attributes are those of `Optimizer`.
     """
 
-    ridge: float = 0.1
+    ridge: float = 1.0
 
     _episodes = 12
 

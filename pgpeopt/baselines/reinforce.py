@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgpeopt import gradients
-from pgpeopt.baselines.action_space import ActionSpaceEstimator, Learner, adam
+from pgpeopt.baselines.action_space import ActionSpaceEstimator, Learner
 from pgpeopt.baselines.stochastic import Trajectory
 from pgpeopt.checks import is_number
 from pgpeopt.evaluation.objective import State
@@ -31,7 +31,7 @@ class REINFORCE(ActionSpaceEstimator):
         The discount.
     baseline : {"mean", "optimal", None} or float, default="mean"
         As in `pgpeopt.gradients.reinforce`.
-    action_sigma : float, default=0.3
+    action_sigma : float, default=0.5
         The first standard deviation of continuous actions, whose range counts as -1 to 1. It is learnt.
     batch_size : int or "auto", default="auto"
         The episodes in one update. Automatic: 8.
@@ -65,5 +65,4 @@ class ReinforceLearner(Learner):
 
     def step(self, episodes: list[Trajectory], state: State) -> tuple[np.ndarray, State]:
         rewards = [episode.rewards for episode in episodes]
-        step, memory = adam(gradients.reinforce(episodes, rewards, self.gamma, self.baseline), state, "actor")
-        return self.rate * step, memory
+        return self.ascend(gradients.reinforce(episodes, rewards, self.gamma, self.baseline), state)
