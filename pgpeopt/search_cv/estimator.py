@@ -24,7 +24,7 @@ from pgpeopt.search_cv.plan import check_settings, draw_start, list_facts, plan_
 from pgpeopt.search_cv.results import best_row, report_failures, tabulate
 from pgpeopt.search_cv.scoring import SINGLE, read_scoring, route
 from pgpeopt.search_cv.trials import Evaluate, Fit, Trials
-from pgpeopt.search_cv.workers import timed_workers, workers
+from pgpeopt.search_cv.workers import workers
 
 
 @dataclass(eq=False, repr=False)
@@ -154,12 +154,8 @@ class PGPESearchCV(Delegating):
 
         if self.verbose:
             print(f"Fitting {'up to ' * self.racing}{len(splits)} folds for each of {self.n_iter} candidates")
-        if self.eval_timeout is None:
-            pool = workers(work, splits, self.n_jobs, self.pre_dispatch)
-        else:
-            pool = timed_workers(work, splits, self.n_jobs, self.eval_timeout)
         try:
-            with pool as evaluate:
+            with workers(work, splits, self.n_jobs, self.pre_dispatch, self.eval_timeout) as evaluate:
                 shown = functools.partial(_printing, evaluate) if self.verbose > 1 else evaluate
                 trials.run(journal.asking(trials.optimizer), journal.remembering(shown))
         except BaseException:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from typing import Any
@@ -13,42 +12,58 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from pgpeopt.evaluation.choose import choose_pool
+from pgpeopt.evaluation.cluster import Cluster
+from pgpeopt.evaluation.pool import Pool
 from pgpeopt.search_cv.folds import FoldResult, Splits, Work, fit_and_score
 from pgpeopt.search_cv.trials import Evaluate, Fit
 
 CRASHED = "the worker process crashed"
 
 
-@contextlib.contextmanager
-def workers(work: Work, splits: Splits, n_jobs: int | None, pre_dispatch: int | str) -> Iterator[Evaluate]:
-    """A function from fits to their results. One that kills its worker is a failed fit."""
-    if effective_n_jobs(n_jobs) == 1:
-        yield lambda fits: ((fit, fit_and_score(work, fit[0].params, *splits[fit[1]])) for fit in fits)
-        return
-    rest = work._replace(X=None, y=None)
-    deaths = (BrokenExecutor, getattr(sys.modules.get("distributed"), "KilledWorker", BrokenExecutor))
+def workers(
+    work: Work, splits: Splits, n_jobs: int | None, pre_dispatch: int | str, timeout: float | None
+) -> contextlib.AbstractContextManager[Evaluate]:
+    """A function from fits to their results. One that kills its worker, or times out, is a failed fit."""
+    pool = choose_pool(n_jobs, timeout, None)
+    # joblib cannot end one call. On Dask it sends the data again for each round, and waits for ever on a
+    # fit that kills its workers.
+    if pool is not None and (timeout is not None or (isinstance(pool, Cluster) and not _inside(pool))):
+        return _pooled(work, splits, pool)
+    if effective_n_jobs(n_jobs) != 1:
+        return _through_joblib(work, splits, n_jobs, pre_dispatch)
+    return contextlib.nullcontext(
+        lambda fits: ((fit, fit_and_score(work, fit[0].params, *splits[fit[1]])) for fit in fits)
+    )
 
+
+def _inside(cluster: Cluster) -> bool:
+    """Whether the search is itself a task of the cluster. joblib then frees its thread while it waits."""
+    try:
+        cluster.distributed.get_worker()
+    except ValueError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _through_joblib(work: Work, splits: Splits, n_jobs: Any, pre_dispatch: Any) -> Iterator[Evaluate]:
     def submit(fits: dict[int, Fit]) -> Iterator[tuple[int, FoldResult]]:
-        return parallel(
-            [
-                delayed(_on_worker)(place, rest, work.X, work.y, trial.params, *splits[fold])
-                for place, (trial, fold) in fits.items()
-            ]
-        )
+        call = delayed(_numbered)
+        return parallel([call(place, work, trial.params, *splits[k]) for place, (trial, k) in fits.items()])
 
     def evaluate(fits: list[Fit]) -> Iterator[tuple[Fit, FoldResult]]:
         missing = dict(enumerate(fits))
         try:
             for place, result in submit(missing):
                 yield missing.pop(place), result
-        except deaths:
+        except BrokenExecutor:
             if work.raise_errors:
                 raise
         # One dead worker fails the whole call. Run alone, each fit shows whether it was to blame.
         for place, fit in missing.items():
             try:
                 [(_, result)] = submit({place: fit})
-            except deaths:
+            except BrokenExecutor:
                 result = FoldResult({}, {}, fit_error=CRASHED)
             yield fit, result
 
@@ -62,16 +77,13 @@ def workers(work: Work, splits: Splits, n_jobs: int | None, pre_dispatch: int | 
         yield evaluate
 
 
-def _on_worker(place: int, rest: Work, X: Any, y: Any, *fit: Any) -> tuple[int, FoldResult]:
-    """Dask scatters large data only where it is an argument of its own."""
-    return place, fit_and_score(rest._replace(X=X, y=y), *fit)
+def _numbered(place: int, *arguments: Any) -> tuple[int, FoldResult]:
+    return place, fit_and_score(*arguments)
 
 
 @contextlib.contextmanager
-def timed_workers(work: Work, splits: Splits, n_jobs: int | None, timeout: float) -> Iterator[Evaluate]:
-    """The same in processes that can be ended one by one, which joblib's cannot."""
-    pool, config = choose_pool(n_jobs, timeout, None), sklearn.get_config()
-    assert pool is not None
+def _pooled(work: Work, splits: Splits, pool: Pool) -> Iterator[Evaluate]:
+    config = sklearn.get_config()
 
     def on_worker(job: tuple[dict[str, Any], int]) -> list[FoldResult]:
         with sklearn.config_context(**config):

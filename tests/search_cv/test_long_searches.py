@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_equal
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.neighbors import KernelDensity
 
 from pgpeopt import PGPE, PGPESearchCV, Real
@@ -98,7 +98,10 @@ def test_the_dask_back_end():
         joblib.parallel_config(backend="dask"),
     ):
         fitted = search(scoring=on_dask, batch_size=6, error_score="raise").fit(X)
+        # As many searches as threads, each waiting for fits of its own, must not block each other.
+        nested = cross_val_score(search(n_iter=2, batch_size=2), X, cv=2)
     assert_equal(scores(fitted), scores(search(batch_size=6).fit(X)))
+    assert_equal(nested, cross_val_score(search(n_iter=2, batch_size=2), X, cv=2))
 
 
 @pytest.mark.parametrize(
