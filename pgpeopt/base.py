@@ -119,7 +119,8 @@ class Estimator(Results, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as in scikit-learn. The next ``ask``, ``tell`` or ``fit`` takes them up."""
-        vars(self).pop("_ready_for", None)
+        if self._ready_for:
+            self._ready_for = None
         return super().set_params(**params)
 
     def _objective(self, objective: Any) -> Objective:
@@ -166,7 +167,7 @@ class Estimator(Results, BaseEstimator):
             if checkpoint is not None:
                 checkpoint.close()
             raise
-        self._ready_for: tuple[Any, ...] = self._watched()
+        self._ready_for = self._watched()
         return run
 
     def _watched(self) -> tuple[Any, ...]:
@@ -180,7 +181,7 @@ class Estimator(Results, BaseEstimator):
 
     def _finish(self) -> None:
         """Leave the checkpoint in one piece, and free for another run."""
-        vars(self).pop("_ready_for", None)
+        self._ready_for = None
         if self._checkpoint is not None:
             with contextlib.closing(self._checkpoint):
                 if self._checkpoint.is_open and not self._run.torn:

@@ -164,7 +164,7 @@ class Optimizer(Estimator):
     def _live(self) -> Run:
         """The run that ``ask`` and ``tell`` work on, under the settings as they are now."""
         checkpoint = self._checkpoint
-        ready = vars(self).get("_ready_for") == self._watched() and (checkpoint is None or checkpoint.is_open)
+        ready = self._ready_for == self._watched() and (checkpoint is None or checkpoint.is_open)
         if not ready or self._run.torn:
             check_settings(self)
             if self._prepare(None, resume=True, width=None).unlearnt:
@@ -174,6 +174,7 @@ class Optimizer(Estimator):
 
     @staticmethod
     def _record_matched(run: Run, rows: np.ndarray, scores: np.ndarray, asked: Any) -> None:
+        matches: list[Any]
         if asked is None:
             matches = run.matcher.match(rows)
             _check_inside(run, rows[[match is None for match in matches]])

@@ -96,7 +96,7 @@ def assert_same_run():
 
 @pytest.fixture
 def start_script(tmp_path):
-    """Starts Python code in ``tmp_path``, with its output piped. What is still running is ended afterwards."""
+    """Starts Python code in ``tmp_path``, with its output piped. It is ended after the test."""
     processes = []
 
     def start(code):

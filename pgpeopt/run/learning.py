@@ -23,7 +23,7 @@ class Recorded(NamedTuple):
     """Evaluations of one batch that are in the history, and not yet learnt from."""
 
     batch: Batch
-    index: Index
+    places: Index
     #: Infinite for a failure, and NaN for an evaluation that was cut short.
     losses: np.ndarray
     outcomes: Sequence[Outcome]
@@ -33,7 +33,7 @@ class Recorded(NamedTuple):
 
     @property
     def rows(self) -> np.ndarray:
-        return self.batch.rows[self.index] if self.evaluated is None else self.evaluated
+        return self.batch.rows[self.places] if self.evaluated is None else self.evaluated
 
 
 def in_order(parts: list[Recorded], history: History) -> list[Recorded]:
@@ -41,7 +41,7 @@ def in_order(parts: list[Recorded], history: History) -> list[Recorded]:
     batch = parts[0].batch
     if any(part.batch is not batch or part.evaluated is not None for part in parts):
         return parts
-    places = np.concatenate([part.index for part in parts])  # type: ignore[arg-type]
+    places = np.concatenate([part.places for part in parts])
     order = places.argsort()
     history.reorder_last(order)
     losses = np.concatenate([part.losses for part in parts])[order]

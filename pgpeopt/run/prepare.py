@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pgpeopt.checks import check_count, check_option, check_positive, make_generator
+from pgpeopt.evaluation.function import Function
 from pgpeopt.evaluation.objective import Description, Objective
 from pgpeopt.evaluation.scores import brief
 from pgpeopt.run.budget import Limits, read_limits
+from pgpeopt.run.novelty import Novelty
 from pgpeopt.run.pending import FRESH, TOLD
 from pgpeopt.run.problem import Problem, Traits
 from pgpeopt.run.referee import Referee
@@ -18,6 +21,7 @@ from pgpeopt.run.stopping import update_stop
 from pgpeopt.search.base import Task, Told
 from pgpeopt.space.build import build_space, gives_dimension
 from pgpeopt.space.constraints import Constraints
+from pgpeopt.space.signature import space_for_start
 
 if TYPE_CHECKING:
     from pgpeopt.base import Estimator
@@ -48,7 +52,14 @@ def read_problem(settings: Estimator, objective: Objective | None, traits: Trait
     """Without an objective, what only an objective can say is taken from the ``traits`` known so far."""
     description, noise, max_cost, merges = traits
     if gives_dimension(settings.x0, settings.bounds, settings.space):
-        description = Description(settings.x0, settings.bounds, settings.space)
+        named = settings.space
+        if named is None and isinstance(settings.x0, Mapping):
+            # The signature's annotations still say what kind each parameter is.
+            if isinstance(objective, Function):
+                named = space_for_start(objective.function, settings.x0)
+            elif objective is None and description is not None:
+                named = description.space
+        description = Description(settings.x0, settings.bounds, named)
     elif objective is not None:
         description = objective.describe()
     if description is None:
@@ -112,8 +123,10 @@ def replace_search(run: Run, settings: Estimator, mean: np.ndarray, sigma: np.nd
     """Go on with a new search, which learns what the history holds and starts from ``mean`` and ``sigma``."""
     search, history, referee = settings.make_search(run.task), run.history, run.referee
     run.search, run.made_with, run.unlearnt = search, _own_settings(settings), []
+    run.novelty = Novelty(run.space.domain)
     for batch in run.pending.batches.values():
         batch.tags = np.minimum(batch.tags, TOLD)
+        run.novelty.claim(batch.rows[batch.open_places()])
     if referee.trial:
         waiting = sum(b.n_open for b in run.pending.batches.values() if b.trial == referee.trial.number)
         referee.trial.asked = referee.trial.n_back + waiting

@@ -23,6 +23,8 @@ class Results:
     _policy_maker: Callable[[Any, State], Any] | None = None
     _fixed_batch_size: int | None = None
     _checkpoint: Checkpoint | None = None
+    #: The settings that the run was last brought up to date with.
+    _ready_for: tuple[Any, ...] | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_run")

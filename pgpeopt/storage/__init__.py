@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from pgpeopt.run.prepare import check_settings, fixed_batch_size, read_problem
+from pgpeopt.run.prepare import check_settings, fixed_batch_size, read_problem, update_run
 from pgpeopt.storage.checkpoint import Checkpoint
 from pgpeopt.storage.contents import Contents
 from pgpeopt.storage.file import RecordFile, read_path
@@ -49,11 +49,14 @@ def load(path: str | os.PathLike[str], **unsaved: Any) -> Any:
     optimizer = kind(**settings | unsaved)
     check_settings(optimizer)
     optimizer._run = restore(optimizer, read_problem(optimizer, None, saved.traits), saved)
+    if unsaved.keys() & {"max_evals", "max_steps", "max_time", "target"}:
+        # So that stop_reason_ says at once whether there is more to do.
+        update_run(optimizer._run, optimizer, optimizer._run.problem, optimizer._run.task.width)
     optimizer._policy_maker = saved.policy_maker(policy)
     optimizer._fixed_batch_size = fixed_batch_size(optimizer)
     # So that going on does not read the file again, unless another run has written to it since.
     optimizer._checkpoint = Checkpoint(file.path)
-    optimizer._checkpoint.file = file
+    optimizer._checkpoint.follow(file)
     return optimizer
 
 
@@ -74,7 +77,7 @@ def _find_class(module: str, name: str) -> type:
     return found[-1]
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     for child in kind.__subclasses__():
         yield child
         yield from _subclasses(child)

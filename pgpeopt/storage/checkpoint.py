@@ -32,6 +32,10 @@ class Checkpoint:
     def is_at(self, path: Any) -> bool:
         return self.is_open and read_path("path", path) == self.file.path
 
+    def follow(self, file: RecordFile) -> None:
+        """Take on what another reader or writer last saw of the file."""
+        self.file.name, self.file.length = file.name, file.length
+
     def open(self, warm_start: bool, last: Checkpoint | None, run: Run | None) -> Contents | None:
         """Take the file, and return what it holds, unless that is ``run`` as ``last`` wrote it."""
         file = self.file
@@ -39,6 +43,7 @@ class Checkpoint:
         if not file.path.exists() or not (warm_start or file.path.stat().st_size):
             return None
         if last is not None and last.file.path == file.path and last.file.is_unchanged():
+            self.follow(last.file)
             # The file has a torn run as it was just before.
             return Contents(file) if run is not None and run.torn else None
         saved = Contents(file)
@@ -81,4 +86,5 @@ def save(estimator: Estimator, path: Any) -> None:
         if file.path.exists() and file.path.stat().st_size:
             for _ in file.read():
                 pass
-        file.replace(first_record(estimator, is_checkpoint=False))
+        own = estimator._checkpoint if estimator.checkpoint is not None else None
+        file.replace(first_record(estimator, is_checkpoint=own is not None and own.file.path == file.path))

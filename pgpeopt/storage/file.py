@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import struct
@@ -60,14 +61,16 @@ class RecordFile:
         import filelock  # It takes a tenth of a second, which runs without a file need not pay.
 
         lock = filelock.FileLock(self.beside("lock"), timeout=0, thread_local=False)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise RuntimeError(
-                f"{self.path} is in use by another run. Give this one a file of its own, or end the other: "
-                "stop its process or, if it is in this one, delete the optimizer."
-            ) from None
-        self.held = lock
+        for _ in range(2):
+            with contextlib.suppress(filelock.Timeout):
+                lock.acquire()
+                self.held = lock
+                return
+            gc.collect()  # The holder may be an optimizer that was deleted, and is not yet freed.
+        raise RuntimeError(
+            f"{self.path} is in use by another run. Give this one a file of its own, or end the other: "
+            "stop its process or, if it is in this one, delete the optimizer."
+        )
 
     def is_unchanged(self) -> bool:
         """Whether nobody else has written since this object last read or wrote."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,10 @@ def restore(settings: Estimator, problem: Problem, saved: Contents) -> Run:
     refuse_change(saved.first["outline"], now, f"The run in {saved.path}")
 
     def begin() -> Run:
-        run = new_run(settings, problem, 1)
+        # The run has its generator already, so none that the user gave is drawn from.
+        stand_in = copy.copy(settings)
+        stand_in.random_state = copy.deepcopy(settings.random_state)
+        run = new_run(stand_in, problem, 1)
         run.history.extend(saved.first["table"], saved.first["reasons"])
         return run
 
@@ -89,7 +93,7 @@ def _take_over(run: Run, settings: Estimator, saved: Contents) -> None:
     if result:
         run.referee.note(result.row[None], np.array([result.loss]))
     for rows in saved.pending():
-        run.novelty.claim(run.adopt(rows).rows)
+        run.adopt(rows)
     replace_search(run, settings, standing["mean"], standing["sigma"])
     if result and (standing["noisy"] or result.loss <= run.referee.best_loss):
         run.inherited = result

@@ -49,6 +49,8 @@ def take_snapshot(run: Run, encoder: Encoder) -> dict[str, Any]:
         name: {key: value for key, value in vars(owner).items() if owner is not run or key not in REBUILT}
         for name, owner in _owners(run).items()
     }
+    # A search may hold the domain's own arrays, such as its start.
+    state["domain"] = {key: value for key, value in state["domain"].items() if type(value) is np.ndarray}
     try:
         tree = inner.encode(state)
     except UnsavableError as error:
@@ -67,14 +69,14 @@ def apply_snapshot(run: Run, tree: Any, binary: bytes) -> None:
 def _owners(run: Run) -> dict[str, Any]:
     """The objects that the settings make, and whose attributes are then overwritten."""
     constraints = run.space.domain.constraints
-    owners = {"run": run, "task": run.task, "search": run.search}
+    owners = {"run": run, "task": run.task, "search": run.search, "domain": run.space.domain}
     return owners if constraints is None else {**owners, "constraints": constraints}
 
 
 def _fixtures(run: Run) -> dict[str, Any]:
     """What is saved by name alone."""
     space, constraints = run.space, run.space.domain.constraints
-    fixtures = {"space": space, "domain": space.domain, "scale": run.task.read_scale, "history": run.history}
+    fixtures = {"space": space, "scale": run.task.read_scale, "history": run.history}
     return _owners(run) | fixtures | ({"given": constraints.given} if constraints is not None else {})
 
 
