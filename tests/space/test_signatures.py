@@ -68,6 +68,13 @@ def test_annotations_give_the_kind_and_defaults_the_start():
     assert all(1e-4 <= a["rate"] <= 1 and 0 <= a["share"] <= 1 for a in seen)
 
 
+def test_a_dict_x0_picks_the_parameters_and_annotations_still_hold():
+    seen = calls(annotated, x0={"depth": 3, "loss": "l1", "real": 7}, batch_size=40)
+    assert list(seen[0].values()) == [7.0, 3, True, "l1", 0.01, 3, 0.25]
+    assert values(seen, "depth") == {1, 2, 3}
+    assert values(seen, "rate") == {0.01}
+
+
 def test_annotations_need_no_default_and_may_be_objects():
     def function(n):
         return note(n=n)
