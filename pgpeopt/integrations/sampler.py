@@ -168,21 +168,25 @@ class _StudySearch:
             self.optimizer.ask(1)  # The start comes first, and the study has paid for it already.
 
     def _tell(self, news: list[tuple[FrozenTrial, float]]) -> None:
-        unasked, losses = [], []
+        unasked, losses, asked = [], [], []
         for trial, loss in news:
             axes, proposal = self.asked.pop(trial.number, (None, {}))
             levels = self.space.levels(trial, self.axes)
-            # The proposal may be an earlier optimizer's, or an enqueued twin may have answered it.
-            if axes is not self.axes or proposal not in self.optimizer.pending_:
-                if levels:
-                    unasked.append(self._filled(levels, {}))
-                    losses.append(loss)
+            if axes is self.axes:
+                asked.append((proposal, levels, loss))
             elif levels:
+                unasked.append(self._filled(levels, {}))
+                losses.append(loss)
+        # These go first: the start, which the search is waiting for, is among them.
+        if unasked:
+            self.optimizer.tell(unasked, losses)
+        for proposal, levels, loss in asked:
+            if proposal not in self.optimizer.pending_:
+                continue  # An enqueued twin has answered it, or it is a repeat in an exhausted space.
+            if levels:
                 self.optimizer.tell([self._filled(levels, proposal)], [loss], asked=[proposal])
             else:
                 self.optimizer.discard([proposal])
-        if unasked:
-            self.optimizer.tell(unasked, losses)
 
     def _filled(self, levels: dict[str, Any], proposal: dict[str, Any]) -> dict[str, Any]:
         """What a trial did not use made no difference, so any level will do."""
