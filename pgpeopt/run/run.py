@@ -114,7 +114,7 @@ class Run:
         if not isinstance(index, slice):
             rows, seeds = rows[index], [seeds[place] for place in index.tolist()]
         steps = None if self.limits.steps == math.inf else int(self.limits.steps) - self.history.steps
-        exact = batch.trial is not None or getattr(self.search, "exact", False)
+        exact = batch.trial is not None or self.search.exact
         return Job(self.space.view(rows), seeds, batch.state, exact, steps, record_errors, self.sign)
 
     def record(

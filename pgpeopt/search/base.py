@@ -46,6 +46,9 @@ class Told(NamedTuple):
     #: As given by `Search.propose`; negative for points that it never proposed.
     tags: np.ndarray
 
+    def take(self, index: np.ndarray | list[int]) -> Told:
+        return Told(self.points[index], self.losses[index], self.proposed[index], self.tags[index])
+
 
 class Search(ABC):
     """An algorithm: how to propose points, and how to learn from their losses.
@@ -75,6 +78,8 @@ class Search(ABC):
     wants_pending: bool = False
     #: Whether each candidate gets a ``seed`` of its own, rather than that of its round.
     own_seeds: bool = False
+    #: Whether it needs full evaluations, with none of an objective's shortcuts.
+    exact: bool = False
 
     def __init__(self, task: Task) -> None:
         self.task = task

@@ -37,11 +37,16 @@ class Categories:
             np.maximum(probabilities, floor, out=probabilities)
             probabilities /= probabilities.sum()
 
-    def summarise(self, mean: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With each choice's likeliest index for its mean, and the chance of another for its sigma."""
-        if not self.columns:
-            return mean, sigma
-        mean, sigma = mean.copy(), sigma.copy()
-        mean[self.columns] = [probabilities.argmax() for probabilities in self.probabilities]
-        sigma[self.columns] = [max(1e-3, 1 - probabilities.max()) for probabilities in self.probabilities]
-        return mean, sigma
+    def with_favourites(self, mean: np.ndarray) -> np.ndarray:
+        """``mean``, with the likeliest index for each choice."""
+        return self._replace(mean, [float(each.argmax()) for each in self.probabilities])
+
+    def with_doubts(self, sigma: np.ndarray) -> np.ndarray:
+        """``sigma``, with the chance of any other index for each choice."""
+        return self._replace(sigma, [max(1e-3, 1 - each.max()) for each in self.probabilities])
+
+    def _replace(self, numbers: np.ndarray, values: list[float]) -> np.ndarray:
+        if values:
+            numbers = numbers.copy()
+            numbers[self.columns] = values
+        return numbers

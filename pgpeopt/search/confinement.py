@@ -13,26 +13,22 @@ from pgpeopt.space.domain import Domain
 MARGIN = 1.0
 #: The greatest sigma, as a share of the range.
 WIDEST = 0.5
-LEAVING = 1.0
+#: A sample leaves each settled whole number with the chance (d * population) ** -LEAVING.
+LEAVING = 0.75
 
 
 def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
     """Limit the spread and the mean after an update."""
     if domain.has_bounds or not domain.plain:
-        sigma = np.minimum(
-            gaussian.sigma, np.where(domain.low < domain.high, WIDEST * (domain.high - domain.low), np.inf)
-        )
-        # A parameter without effect would drift in size, and so seem never to settle.
-        idle = domain.unordered | (domain.low == domain.high)
-        sigma[idle] = domain.scale[idle]
+        # A coordinate without effect would drift in size, and so seem never to settle.
+        idle = domain.unordered | (domain.extent == 0)
+        sigma = np.where(idle, domain.scale, np.minimum(gaussian.sigma, WIDEST * domain.extent))
         low, high = domain.low - MARGIN * sigma, domain.high + MARGIN * sigma
         if domain.discrete.any():
-            # About one sample in d populations leaves each whole number, so that none freezes.
-            leaving = min(0.3, LEAVING / (domain.dim * population) ** 0.75)
+            leaving = min(0.3, (domain.dim * population) ** -LEAVING)
             sigma = np.maximum(sigma, domain.spacing(gaussian.mean) * (-0.5 / ndtri(0.5 * leaving)))
-            low = np.where(domain.discrete, domain.low + 0.5 * domain.spacing(domain.low), low)
-            high = np.where(domain.discrete, domain.high - 0.5 * domain.spacing(domain.high), high)
-        gaussian.set_sigma(sigma)
+            low, high = np.where(domain.discrete, domain.outermost, (low, high))
+        gaussian.sigma = sigma
         gaussian.hold_back(np.minimum(np.maximum(gaussian.mean, low), high))
     if domain.constraints is not None and domain.constraints.at(gaussian.mean).max(initial=0) > 0:
         inside = np.clip(gaussian.mean, domain.low, domain.high)

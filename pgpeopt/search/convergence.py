@@ -15,14 +15,14 @@ RESOLUTION = 1e-15
 #: A descent ends once its spread is this many times the first.
 MOST_GROWTH = 1e30
 #: The updates with nothing but ties that end a descent, since its last improvement.
-MOST_FLAT = 10
+MOST_FLAT = 12
 #: The evaluations that show a plateau or a spread, where one update has fewer.
 N_RECENT = 6
 #: With the surrogate, which looks at sizes of losses anyway, a descent also ends when its losses differ
 #: by less than floats resolve, or by less than this share of the way to a better point found elsewhere.
 LOSS_RESOLUTION, HOPELESS_SHARE = 1e-14, 1e-3
 #: The sizes are looked at once in this many updates.
-INTERVAL = 4
+INTERVAL = 8
 
 
 class Convergence:
@@ -35,22 +35,16 @@ class Convergence:
         self.n_updates = self.last_gain = self.n_flat = 0
         self.patience = 10 + math.ceil(30 * domain.dim / population)
         self.recent: list[float] = []
-        self.latest: list[float] = []
         self.medians: list[float] = []
 
-    def note(self, losses: list[float]) -> None:
-        """Take in the sorted losses of an update."""
+    def note(self, losses: list[float], screened: bool) -> bool:
+        """Take in the sorted losses of an update, and return whether they show a plateau."""
         self.n_updates += 1
         if losses[0] < self.best:
             self.best, self.last_gain, self.n_flat = losses[0], self.n_updates, 0
-        self.latest = losses
         self.recent = losses if len(losses) >= N_RECENT else (self.recent + losses)[-N_RECENT:]
         self.medians.append(losses[len(losses) // 2])
-
-    def flat(self, screened: bool) -> bool:
-        """Whether the last losses all tie."""
-        losses = self.recent if screened else self.latest
-        return min(losses) == max(losses) and len(losses) > 1
+        return min(self.recent) == max(self.recent) if screened else losses[0] == losses[-1]
 
     def over(self, gaussian: Gaussian, flat: bool, noisy: bool, rival: float | None) -> bool:
         """After an update. ``rival`` is the least loss known, or ``None`` where only ranks may count."""

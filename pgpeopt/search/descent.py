@@ -10,14 +10,22 @@ from pgpeopt.search.base import Task, Told
 from pgpeopt.search.categories import Categories
 from pgpeopt.search.confinement import confine
 from pgpeopt.search.convergence import Convergence
-from pgpeopt.search.gaussian import LONGEST_EXCESS, Gaussian, Samples
+from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.noise import NoiseControl
 from pgpeopt.search.ranks import rates_for, weigh
+from pgpeopt.search.samples import LONGEST_EXCESS, Samples
 from pgpeopt.search.sampling import Directions
 from pgpeopt.search.surrogate.screen import Screen
 
 #: On a plateau, sigma grows by this factor in each update.
 WIDENING = 2.0
+#: A user who asks on and on without telling does not make each ask slower: past this many numbers, older
+#: draws are let go, and their results are taken like any other points'.
+MOST_KEPT = 20_000
+
+
+def round_up(n: int, multiple: int) -> int:
+    return -(-n // multiple) * multiple
 
 
 class Descent:
@@ -40,145 +48,148 @@ class Descent:
         self.task, self.gaussian, self.screen = task, gaussian, screen
         self.base_population, self.fixed = population, fixed
         self.categories = Categories(domain)
-        self.noise = NoiseControl(task, population, gaussian.sigma.copy())
-        self.convergence = Convergence(gaussian.sigma.copy(), domain, population)
-        self.sampler = Directions(domain.dim)
         self.confined = domain.has_bounds or not domain.plain or domain.constraints is not None
+        if self.confined:
+            confine(gaussian, domain, population)
+        self.noise = NoiseControl(task, population, gaussian.sigma)
+        self.convergence = Convergence(gaussian.sigma, domain, population)
+        self.sampler = Directions(domain.dim)
+        self.nothing = np.empty((0, domain.dim))
         self.next_tag = first_tag
         self.over = False
-        self.clear()
+        self._clear()
 
-    def clear(self) -> None:
+    def _clear(self) -> None:
         """Forget the population, because the distribution has moved."""
         self.first_tag = self.next_tag
-        self.directions = self.points = self.queue = self.gaussian.mean[None][:0]
+        self.directions = self.points = self.queue = self.nothing
         self.results: list[Told] = []
         self.n_results = 0
+        screen, population = self.screen, self.base_population
+        # Once noise has made the population grow, a model that seems to predict has only seen wider samples.
+        swamped = self.task.noisy and self.noise.population > 2 * population
+        self.screening = screen is not None and screen.trusted(self.task.noisy, population) and not swamped
 
-    @property
-    def population(self) -> int:
-        """The evaluations in an update without the surrogate."""
-        if self.fixed:
-            return self.base_population
-        width = self.task.width
-        wanted = self.noise.population if self.task.noisy else self.base_population
-        return wanted if width == 1 else _round_up(_round_up(wanted, width), 2)
+    def move_to(self, mean: np.ndarray, sigma: np.ndarray | None = None) -> None:
+        """Go on from a point that was found in another way."""
+        self.gaussian.mean, self.noise.average = mean.copy(), None
+        if self.categories.columns:
+            self.categories = Categories(self.task.domain, favourite=mean)
+        if sigma is not None:
+            self.gaussian.sigma = sigma.copy()
+            confine(self.gaussian, self.task.domain, self.base_population)
+        self._clear()
 
-    @property
-    def screening(self) -> bool:
-        return self.screen is not None and self.screen.trusted(self.task.noisy)
+    def recommend(self) -> np.ndarray:
+        average = self.noise.average
+        return self.categories.with_favourites(self.gaussian.mean if average is None else average)
 
     @property
     def wanted(self) -> int:
         """The evaluations in this update."""
-        if self.screen is not None and self.screening:
-            return _round_up(self.screen.wanted(self.base_population), self.task.width)
-        return self.population
+        task = self.task
+        if self.screening and self.screen is not None:
+            return round_up(self.screen.wanted(self.base_population), task.width)
+        if self.fixed:
+            return self.base_population
+        wanted = self.noise.population if task.noisy else self.base_population
+        return wanted if task.width == 1 else round_up(wanted, task.width * (1 + task.width % 2))
 
     @property
     def batch_size(self) -> int:
-        missing = self.wanted - (self.next_tag - self.first_tag)
-        return missing if missing > 0 else max(1, self.wanted - self.n_results)
+        wanted = self.wanted
+        missing = wanted - (self.next_tag - self.first_tag)
+        return missing if missing > 0 else max(1, wanted - self.n_results)
 
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
-        if self.screen is not None and self.screening:
+        first = not len(self.points)
+        if self.screening and self.screen is not None:
             # The worse half is never worth evaluating.
             if len(self.queue) - n < max(0, len(self.points) // 2 - 2):
-                first = not len(self.points)
-                size = self.screen.size(self.base_population, max(n, self.wanted)) if first else 2 * n
-                self.queue = self.screen.order(
-                    np.vstack([self.queue, self._draw(size)]), self.task.domain, first
-                )
+                size = 2 * n
+                if first:
+                    size = max(
+                        size,
+                        2 * self.wanted,
+                        self.base_population if self.fixed else self.screen.size(self.base_population),
+                    )
+                points = np.concatenate([self.queue[-size:], self._draw(size)])
+                self.queue = self.screen.order(points, self.task.domain, first)
+        elif first:
+            self.queue = self._draw(max(n, self.wanted))
         elif len(self.queue) < n:
-            points = self._draw(max(n - len(self.queue), 0 if len(self.points) else self.population))
-            self.queue = np.vstack([self.queue, points]) if len(self.queue) else points
+            self.queue = np.concatenate([self.queue, self._draw(n - len(self.queue))])
         points, self.queue = self.queue[:n], self.queue[n:]
         self.next_tag += n
         return points, np.arange(self.next_tag - n, self.next_tag)
 
     def _draw(self, n: int) -> np.ndarray:
-        gaussian = self.gaussian
         directions = self.sampler.draw((n + 1) // 2, self.task.rng)
-        points = np.empty((2 * len(directions), gaussian.dim))
-        gaussian.mirror(directions, out=points)
-        self.categories.fill(points, self.task.rng)
-        if 0 < len(self.points) < MOST_KEPT:
-            self.directions, self.points = (
-                np.vstack([self.directions, directions]),
-                np.vstack([self.points, points]),
-            )
+        points = self.gaussian.mirror(directions)
+        if self.categories.columns:
+            self.categories.fill(points, self.task.rng)
+        if 0 < self.points.size < MOST_KEPT:
+            self.directions = np.concatenate([self.directions, directions])
+            self.points = np.concatenate([self.points, points])
         else:
             self.directions, self.points = directions, points
             self.first_tag = self.next_tag + len(self.queue)
         return points
 
-    def learn(self, told: Told, rival: float) -> None:
-        """``rival`` is the least loss that the whole search knows."""
-        self.results.append(told)
-        self.n_results += len(told.tags)
-        if self.n_results >= self.wanted and not self.over:
-            told = (
-                told
-                if len(self.results) == 1
-                else Told(*map(np.concatenate, zip(*self.results, strict=True)))
-            )
-            self._update(told, rival)
-            self.clear()
-
     def within_reach(self, points: np.ndarray) -> np.ndarray:
         """Which points the distribution could have drawn."""
-        offsets = np.where(self.task.domain.discrete, 0.0, points - self.gaussian.mean)
-        return (
-            np.linalg.norm(self.gaussian.whiten(offsets), axis=1)
-            < math.sqrt(self.gaussian.dim) + 2 * LONGEST_EXCESS
-        )
+        offsets = np.where(self.task.domain.unordered, 0.0, points - self.gaussian.mean)
+        lengths = np.linalg.norm(self.gaussian.whiten(offsets), axis=1)
+        return lengths < math.sqrt(self.gaussian.dim) + 2 * LONGEST_EXCESS
+
+    def learn(self, told: Told, rival: float) -> bool:
+        """Return whether that made an update. ``rival`` is the least loss that the whole search knows."""
+        if self.over:
+            return False
+        self.results.append(told)
+        self.n_results += len(told.tags)
+        if self.n_results < self.wanted:
+            return False
+        if len(self.results) > 1:
+            told = Told(*map(np.concatenate, zip(*self.results, strict=True)))
+        self._update(told, rival)
+        self._clear()
+        return True
 
     def _update(self, told: Told, rival: float) -> None:
         gaussian, task, screen = self.gaussian, self.task, self.screen
-        real = sorted(told.losses.tolist())
-        screened = self.screening
         if screen is not None:
-            screen.refit(told, gaussian, task)
-        self.convergence.note(real)
-        flat = self.convergence.flat(screened)
+            screen.refit(told, gaussian, task, self.base_population)
+        flat = self.convergence.note(sorted(told.losses.tolist()), self.screening)
         if flat:
             gaussian.rescale(WIDENING)
-        elif screen is not None and screened:
-            if screen.model.quality > -1 and len(self.points):
-                points = task.domain.snap(self.points) if self.confined else self.points
-                self._step(Samples(self.directions, True), screen.model.predict(points), points, noisy=False)
-                screen.lead(gaussian)
-        else:
-            self._step(*self._samples(told), noisy=task.noisy)
+        elif screen is None or not self.screening:
+            self._step(*self._as_population(told))
+        elif screen.model.quality > -1 and len(self.points):
+            points = task.domain.snap(self.points) if self.confined else self.points
+            self._step(Samples(self.directions, True), screen.model.predict(points), points)
+            screen.lead(gaussian)
+        if task.noisy:
+            self.noise.follow(gaussian)
         if self.confined:
-            confine(gaussian, task.domain, self.population)
+            confine(gaussian, task.domain, self.base_population)
         self.over = self.convergence.over(gaussian, flat, task.noisy, None if screen is None else rival)
 
-    def _samples(self, told: Told) -> tuple[Samples, np.ndarray, np.ndarray]:
-        """The results as a population: with their losses, and their points."""
+    def _as_population(self, told: Told) -> tuple[Samples, np.ndarray, np.ndarray]:
+        """The samples behind the results, their losses and their points."""
         tags, whole = told.tags.tolist(), list(range(self.first_tag, self.first_tag + len(self.points)))
+        if tags != whole and sorted(tags) == whole:
+            tags, told = whole, told.take(told.tags.argsort())
         if tags == whole:
             return Samples(self.directions, True), told.losses, told.points
-        if sorted(tags) == whole:
-            order = told.tags.argsort()
-            return Samples(self.directions, True), told.losses[order], told.points[order]
-        offsets = told.proposed - self.gaussian.mean
-        offsets[:, self.categories.columns] = 0.0
+        offsets = np.where(self.task.domain.unordered, 0.0, told.proposed - self.gaussian.mean)
         return Samples(self.gaussian.whiten(offsets), False), told.losses, told.points
 
-    def _step(self, samples: Samples, losses: np.ndarray, points: np.ndarray, noisy: bool) -> None:
+    def _step(self, samples: Samples, losses: np.ndarray, points: np.ndarray) -> None:
         rates = rates_for(len(losses), self.gaussian.dim)
-        if noisy:
+        if self.task.noisy and not self.screening:
             self.noise.step(self.gaussian, samples, losses)
         else:
             self.gaussian.step(samples.gradient(losses, rates), rates)
         if self.categories.columns:
             self.categories.update(points, weigh(losses, rates.weights)[0])
-
-
-#: A user who asks on and on without telling does not make each ask slower: older draws are let go.
-MOST_KEPT = 2048
-
-
-def _round_up(n: int, multiple: int) -> int:
-    return -(-n // multiple) * multiple

@@ -8,22 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+#: Correlations are decomposed again once their steps could have changed them by about this share.
+STALENESS = 0.25
+
 
 class Rates(NamedTuple):
     """The constants for one population size. The formulas are dd-CMA's (Akimoto and Hansen, 2020)."""
 
-    #: By rank, best first. Row 0 moves the mean and sums to 1; rows 1 and 2 adapt the scales and the
-    #: correlations, are negative for the worse half, and include their learning rates.
+    #: The log-rank weights of the better half and of the worse half, best first. Each row sums to 1.
     weights: np.ndarray
-    #: The sums of rows 1 and 2.
+    #: What the scales (row 0) and the correlations (row 1) take of those two: the rank-mu rate c_mu, and
+    #: its negative share times the dimension.
+    mixture: np.ndarray
+    #: What each row's weights then sum to, for samples of typical length.
     scale_total: float
     correlation_total: float
-    #: The effective number of parents, mu_eff.
-    parents: float
-    #: Of the paths for the step size, the scales and the correlations: what is kept, and what enters.
-    path_decay: np.ndarray
-    path_gain: np.ndarray
-    #: The rank-one rates c_1 for the scales and the correlations.
+    #: Three paths, for the step size, the scales and the correlations, from the old ones and a step.
+    path_update: np.ndarray
+    #: The share of its variance that the first path keeps.
+    memory: float
+    #: The rank-one rates c_1.
     scale_rate: float
     correlation_rate: float
     #: c_sigma / d_sigma.
@@ -37,37 +41,37 @@ def default_population(dim: int) -> int:
     return 2 * max(3, round(2 + 1.5 * math.log(dim)))
 
 
+def log_rank_weights(size: int) -> np.ndarray:
+    """ln((size + 1) / 2) - ln(rank): its positive part and its negative part, each scaled to sum to 1."""
+    raw = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
+    weights = np.maximum([raw, -raw], 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 @functools.lru_cache(maxsize=256)
 def rates_for(size: int, dim: int) -> Rates:
-    raw = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
-    good, bad = np.maximum(raw, 0), np.maximum(-raw, 0)
-    good, bad = good / good.sum(), bad / bad.sum()
-    parents = 1 / float(good @ good)
+    weights = log_rank_weights(size)
+    parents, bad_parents = (1 / (weights**2).sum(axis=1)).tolist()
 
-    def covariance(free_entries: float) -> tuple[float, float, np.ndarray]:
-        rank_one = 1 / (2 * (free_entries / dim + 1) * (dim + 1) ** 0.75 + parents / 2)
-        rank_mu = min((parents + 1 / parents - 2 + size / (2 * size + 10)) * rank_one, 1 - rank_one)
-        negative = min(1 + rank_one / rank_mu, 1 + 2 / float(bad @ bad) / (parents + 2))
-        return rank_one, rank_mu, rank_mu * (good - negative * bad)
+    # For the d scales, then for all d (d + 1) / 2 entries of a covariance.
+    rank_one = 1 / (2 * (np.array([1, (dim + 1) / 2]) + 1) * (dim + 1) ** 0.75 + parents / 2)
+    rank_mu = np.minimum((parents + 1 / parents - 2 + size / (2 * size + 10)) * rank_one, 1 - rank_one)
+    negative = rank_mu * np.minimum(1 + rank_one / rank_mu, 1 + 2 * bad_parents / (parents + 2))
 
-    scale_rate, _, scale_weights = covariance(dim)
-    correlation_rate, rank_mu, correlation_weights = covariance(dim * (dim + 1) / 2)
-    memory = (parents + 2) / (dim + parents + 5)
-    damping = 1 + memory + 2 * max(0.0, math.sqrt((parents - 1) / (dim + 1)) - 1)
-    paths = np.array(
-        [[memory], *([math.sqrt(parents * rate) / 2] for rate in (scale_rate, correlation_rate))]
-    )
+    fading = (parents + 2) / (dim + parents + 5)
+    damping = 1 + fading + 2 * max(0.0, math.sqrt((parents - 1) / (dim + 1)) - 1)
+    paths = np.array([fading, *np.sqrt(parents * rank_one) / 2])
     return Rates(
-        weights=np.array([good, scale_weights, correlation_weights]),
-        scale_total=float(scale_weights.sum()),
-        correlation_total=float(correlation_weights.sum()),
-        parents=parents,
-        path_decay=1 - paths,
-        path_gain=np.sqrt(paths * (2 - paths)),
-        scale_rate=scale_rate,
-        correlation_rate=correlation_rate,
-        step_size_rate=memory / damping,
-        interval=max(1, int(1.5 / (math.sqrt(dim) * 2 * (correlation_rate + rank_mu)))),
+        weights,
+        np.column_stack([rank_mu, -negative * dim]),
+        float(rank_mu[0] - negative[0]),
+        float(rank_mu[1] - negative[1]),
+        np.column_stack([np.diag(1 - paths), np.sqrt(paths * (2 - paths))]),
+        (1 - fading) ** 2,
+        float(rank_one[0]),
+        float(rank_one[1]),
+        fading / damping,
+        max(1, int(STALENESS * min(1.0, math.sqrt(10 / dim)) / (rank_one[1] + rank_mu[1]))),
     )
 
 

@@ -23,6 +23,10 @@ TAIL = 1e-9
 SIGMA_PER_RANGE = 0.25
 #: Without bounds, a start is taken to be right to within about this share of its size.
 SIGMA_PER_START = 0.5
+#: Bounds that are more sigmas apart than this are only a fence.
+MOST_SIGMAS = 16.0
+#: A bound this far out, such as the largest float, stands for an open side.
+FARTHEST = 1e100
 #: Past this many entries they are taken to be of one kind, such as weights, and share one size.
 MOST_OWN_SIZES = 30
 
@@ -78,22 +82,32 @@ class Domain:
                 side[self._logs] = np.log10(side[self._logs])
                 side[[column for column, _ in self._distributions]] = quantile
         self.has_bounds = bool(np.isfinite(self.low).any() or np.isfinite(self.high).any())
-        self.closed = np.isfinite(self.low) & np.isfinite(self.high)
+        self.closed = (self.low > -FARTHEST) & (self.high < FARTHEST)
+        #: Infinite unless ``closed``.
+        self.extent = np.subtract(self.high, self.low, out=np.full(self.dim, np.inf), where=self.closed)
 
         given = np.concatenate([np.full(p.size, np.nan) if p.start is None else p.start for p in parameters])
         self._start_row = np.where(np.isnan(given), self._to_numbers(self._inside()[None])[0], given)
         self.start = self._to_coordinates(self._start_row[None])[0]
         self.scale = self._default_scale()
+        #: The points of the least and of the greatest values.
+        self.outermost = (
+            self._to_coordinates(self._to_numbers(np.array([self.low, self.high])))
+            if len(self._integers)
+            else np.empty(0)
+        )
         #: The size below which a difference between rows no longer matters much.
         self.row_scale = self.scale * self.units(self.start)
         self.row_scale[self._logs] = self.row_low[self._logs]
 
     def _inside(self) -> np.ndarray:
         """The centre of the box; where it is open, 0 or a place clear of the one side."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             above = np.where(self.low < 0, 0.0, self.low + np.maximum(1.0, 0.5 * self.low))
             below = np.where(self.high > 0, above, self.high - np.maximum(1.0, -0.5 * self.high))
-            return np.where(self.closed, 0.5 * self.low + 0.5 * self.high, below)
+            return np.clip(
+                np.where(self.closed, 0.5 * self.low + 0.5 * self.high, below), self.low, self.high
+            )
 
     def _default_scale(self) -> np.ndarray:
         size = np.abs(self.start)
@@ -102,7 +116,7 @@ class Domain:
         scale = np.where(size > 0, SIGMA_PER_START * size, 1.0)
         scale[self._integers] = np.maximum(scale[self._integers], 1.0)
         ranged = self.closed & (self.low < self.high)
-        scale[ranged] = SIGMA_PER_RANGE * self.high[ranged] - SIGMA_PER_RANGE * self.low[ranged]
+        scale[ranged] = SIGMA_PER_RANGE * self.extent[ranged]
         return scale
 
     def _to_numbers(self, points: np.ndarray) -> np.ndarray:
@@ -179,6 +193,10 @@ class Domain:
         low = np.where(self.closed, self.low, np.maximum(self.low, self.start - 2 * self.scale))
         high = np.where(self.closed, self.high, np.minimum(self.high, self.start + 2 * self.scale))
         return low * (1 - unit) + high * unit
+
+    def spanned_by(self, sigma: np.ndarray) -> np.ndarray:
+        """The coordinates whose whole range is meant to be searched, rather than the start's surroundings."""
+        return self.extent / MOST_SIGMAS <= sigma
 
     def count(self) -> float:
         """The number of combinations of values, conditions and constraints aside; often infinite."""

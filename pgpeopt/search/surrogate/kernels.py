@@ -74,6 +74,8 @@ def _blas_libraries() -> list[Any]:
 class OneThread:
     """Runs BLAS on one thread. These matrices are small, and NumPy's and SciPy's pools block each other."""
 
+    __slots__ = ("before",)
+
     def __enter__(self) -> None:
         self.before = [(library, n) for library in _blas_libraries() if (n := library.num_threads) != 1]
         for library, _ in self.before:

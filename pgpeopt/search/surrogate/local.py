@@ -38,7 +38,7 @@ REACH = 2.0
 #: The covariance follows the model's Hessian to this power, no curvature counting as less than this share.
 RESHAPING, LEAST_CURVATURE = 0.3, 1e-3
 MATERN_LENGTH = 1.0
-SHIFT = 0.25
+SHIFT = 0.1
 
 
 def neighbourhood_size(dim: int) -> int:

@@ -1,57 +1,95 @@
-"""Hands out the points of a `SlopeDescent`, whose results may come late or never."""
+"""Sends out slope descents while they pay, and hands out their points, whose results may be late or lost."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from pgpeopt.search.base import Told
+from pgpeopt.search.base import Task, Told
 from pgpeopt.search.surrogate.slope import SlopeDescent
 
-#: A point is asked for again once this many rounds of later results have overtaken it,
-PATIENCE = 3
-#: and the descent is given up when that has happened this often for one step.
-MOST_REPEATS = 2
+#: The scouts' tags start here, clear of all others.
+FIRST_TAG = 2**40
+#: A slope descent needs a budget for this many steps.
+LEAST_STEPS = 10
+#: Descents from new starts may take this many evaluations for each of the Gaussian's, times the share of
+#: them that found the loss smooth. Before any has, this much of one counts. Tuned on BBOB's instances 1 to 5.
+SCOUTING_SHARE, BENEFIT_OF_DOUBT = 0.5, 0.2
+#: A point is asked for again once this many rounds of later results have overtaken it, and the descent is
+#: given up when that has happened this often for one step.
+PATIENCE, MOST_REPEATS = 3, 2
 
 
 class Scout:
-    """One slope descent, and which of its points are out. Tags count up from ``first_tag``."""
+    """One `SlopeDescent` at a time, and which of its points are out."""
 
-    def __init__(self, descent: SlopeDescent, first_tag: int) -> None:
-        self.descent, self.next_tag = descent, first_tag
+    def __init__(self, task: Task, sigma: np.ndarray) -> None:
+        self.task, self.sigma = task, sigma
+        self.descent: SlopeDescent | None = None
+        self.n_sent = self.n_smooth = self.n_evals = 0
+        self.next_tag = FIRST_TAG
         self._begin_step()
 
     def _begin_step(self) -> None:
-        self.queue = list(range(len(self.descent.points)))
+        self.queue = list(range(len(self.descent.points))) if self.descent else []
         #: The place among the descent's points for each tag that is out.
         self.out: dict[int, int] = {}
-        self.overtaken = self.n_repeats = 0
-        self.widest = 1
+        self.overtaken = self.n_repeats = self.widest = 0
+
+    def due(self, n_told: int) -> bool:
+        """Whether to send one now, after ``n_told`` evaluations of all kinds."""
+        task = self.task
+        if self.descent or task.noisy or task.max_evals - n_told < LEAST_STEPS * (task.domain.dim + 2):
+            return False
+        share = SCOUTING_SHARE * (self.n_smooth + BENEFIT_OF_DOUBT) / (self.n_sent + BENEFIT_OF_DOUBT)
+        # Each counts as a step at least, so that those that end at once are not sent over and over.
+        return self.n_evals + self.n_sent * (task.domain.dim + 2) <= share * (n_told - self.n_evals)
+
+    def send(self, start: np.ndarray) -> None:
+        domain = self.task.domain
+        start = domain.to_points(domain.repair(start[None]))[0]
+        self.descent = SlopeDescent(domain, start, self.sigma, self.task.rng)
+        self.n_sent += 1
+        self._begin_step()
+
+    def recall(self) -> None:
+        self.descent = None
+        self._begin_step()
 
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to ``n`` points."""
+        """Up to ``n`` of the points in the queue."""
+        assert self.descent is not None
         places, self.queue = self.queue[:n], self.queue[n:]
         tags = np.arange(self.next_tag, self.next_tag + len(places))
         self.out.update(zip(tags.tolist(), places, strict=True))
         self.next_tag += len(places)
         return self.descent.points[places], tags
 
-    def learn(self, told: Told, rival: float) -> None:
-        descent = self.descent
-        for point, loss, tag in zip(told.points, told.losses.tolist(), told.tags.tolist(), strict=True):
-            if (place := self.out.pop(tag, None)) is not None:
-                descent.points[place], descent.losses[place] = point, loss
-        if not (self.out or self.queue):
-            descent.advance(rival)
-            self._begin_step()
+    def learn(self, told: Told, rival: float) -> list[int]:
+        """Take its own of these results. Return the positions of all but the tiny perturbations."""
+        descent, telling = self.descent, []
+        for i, (loss, tag) in enumerate(zip(told.losses.tolist(), told.tags.tolist(), strict=True)):
+            if tag < FIRST_TAG:
+                telling.append(i)
+            elif descent and (place := self.out.pop(tag, None)) is not None:
+                descent.points[place], descent.losses[place] = told.points[i], loss
+                self.n_evals += 1
+                self.overtaken = -len(told.tags)
+                if place == 0 and descent.stage in ("probe", "line"):
+                    telling.append(i)
+        if descent and not self.queue:
+            if self.out:
+                self._wait(len(told.tags))
+            else:
+                descent.advance(rival)
+                self._begin_step()
+        if descent and (descent.stage == "over" or self.task.noisy or self.n_repeats > MOST_REPEATS):
+            self.n_smooth += descent.smooth
+            self.recall()
+        return telling
 
-    def overtake(self, n: int, width: int) -> None:
-        """``n`` other results have come in."""
-        if self.queue:
-            return
-        self.overtaken += n
-        self.widest = max(self.widest, n, width)
+    def _wait(self, n_others: int) -> None:
+        self.overtaken += n_others
+        self.widest = max(self.widest, n_others, self.task.width)
         if self.overtaken > PATIENCE * self.widest:
             self.queue, self.out = list(self.out.values()), {}
             self.overtaken, self.n_repeats = 0, self.n_repeats + 1
-            if self.n_repeats > MOST_REPEATS:
-                self.descent.outcome, self.queue = "rough", []

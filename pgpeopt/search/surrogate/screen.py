@@ -16,9 +16,9 @@ from pgpeopt.space.domain import Domain
 #: without noise and with it;
 TRUSTED, TRUSTED_UNDER_NOISE = 0.0, 0.6
 #: where the share of the population that is evaluated starts to fall, and where one sample is enough;
-DOUBTFUL, CERTAIN, MOST_EVALUATED = 0.4, 0.9, 0.4
+DOUBTFUL, CERTAIN, MOST_EVALUATED = 0.3, 0.8, 0.3
 #: where its optimum is evaluated too; and where it moves the mean and reshapes the covariance.
-SUGGESTING, LEADING = 0.6, 0.8
+SUGGESTING, LEADING = 0.45, 0.65
 #: A leading model scales sigma by this many times its step over a typical sample's length, within limits.
 STEP_FACTOR, STEP_LIMITS = 2.0, (0.5, 1.3)
 #: Samples cost little while they need no evaluation, so the population grows by this factor.
@@ -31,8 +31,8 @@ SMOOTHING = 0.5
 class Screen:
     """The local model of one descent."""
 
-    def __init__(self, domain: Domain, archive: Archive) -> None:
-        self.model, self.archive = LocalModel(domain), archive
+    def __init__(self, domain: Domain, archive: Archive, first_sigma: np.ndarray) -> None:
+        self.model, self.archive, self.first_sigma = LocalModel(domain), archive, first_sigma
         #: The model's quality, smoothed over updates.
         self.trust = -1.0
         self.rest = self.next_rest = 0
@@ -41,8 +41,9 @@ class Screen:
         #: The last optimum where it turned out the best point, and the whitened length of its step.
         self.success: tuple[np.ndarray, float] | None = None
 
-    def trusted(self, noisy: bool) -> bool:
-        return self.model.quality > -1 and self.trust > (TRUSTED_UNDER_NOISE if noisy else TRUSTED)
+    def trusted(self, noisy: bool, population: int) -> bool:
+        least = TRUSTED_UNDER_NOISE if noisy else TRUSTED
+        return self.model.quality > -1 and self.trust > least and population <= self.model.size
 
     def wanted(self, population: int) -> int:
         """How many evaluations an update needs."""
@@ -51,16 +52,16 @@ class Screen:
             1 + round((MOST_EVALUATED * VIRTUAL_FACTOR * population - 1) * doubt) + (self.optimum is not None)
         )
 
-    def size(self, population: int, evaluated: int) -> int:
+    def size(self, population: int) -> int:
         """How many samples to draw."""
-        return max(round(VIRTUAL_FACTOR * population), 2 * evaluated)
+        return round(VIRTUAL_FACTOR * population)
 
     def order(self, points: np.ndarray, domain: Domain, first: bool) -> np.ndarray:
         """The most promising first, and ahead of the first of a population the model's optimum."""
         points = points[self.model.predict(domain.snap(points)).argsort(kind="stable")]
         return np.vstack([self.optimum, points]) if first and self.optimum is not None else points
 
-    def refit(self, told: Told, gaussian: Gaussian, task: Task) -> None:
+    def refit(self, told: Told, gaussian: Gaussian, task: Task, population: int) -> None:
         """Fit the model to the archive, which holds ``told`` by now."""
         model, tried, start = self.model, self.optimum, self.model.best_point
         self.optimum = self.shape = self.success = None
@@ -71,7 +72,7 @@ class Screen:
         self.trust = (
             model.quality if self.trust == -1 else self.trust + SMOOTHING * (model.quality - self.trust)
         )
-        if not self.trusted(task.noisy):
+        if not self.trusted(task.noisy, population):
             if model.quality > -1:
                 self.rest, self.next_rest = self.next_rest // 4, min(self.next_rest + 1, 4 * LONGEST_REST)
             return
@@ -93,7 +94,10 @@ class Screen:
     def lead(self, gaussian: Gaussian) -> None:
         """After the update by ranks, follow a model that is good enough."""
         if self.shape is not None:
+            # A parameter without effect has no curvature, and would otherwise be sent ever further out.
+            widest = np.maximum(gaussian.sigma, self.first_sigma)
             gaussian.reshape(self.shape)
+            gaussian.sigma = np.minimum(gaussian.sigma, widest)
         if self.success is not None:
             gaussian.mean, length = self.success
             gaussian.rescale(

@@ -37,8 +37,7 @@ RESOLUTION, SETTLED_SHARE, SETTLED_STEP = 1e-14, 1e-15, 1e-11
 class SlopeDescent:
     """BFGS from one point. It offers ``points``, and moves on once all their ``losses`` are in.
 
-    Lengths are in units of ``sigma``. ``outcome`` ends as "smooth", or as "rough" where the loss
-    turned out flat, noisy or rippled at this scale.
+    Lengths are in units of ``sigma``. Its ``stage`` is "probe", "halfway", "slope", "line" or "over".
     """
 
     def __init__(
@@ -48,7 +47,6 @@ class SlopeDescent:
         self.free = np.flatnonzero(domain.low < domain.high)
         size = len(self.free)
         self.point, self.loss = start, math.inf
-        self.outcome: str | None = None
         self.central = False
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
@@ -61,6 +59,11 @@ class SlopeDescent:
         self.first_basis = np.linalg.qr(rng.standard_normal((size, size)))[0]
         self.samples, self.sample_losses = self._perturbed(), np.zeros(size)
         self._offer("probe", np.array([start, self.samples[0]]))
+
+    @property
+    def smooth(self) -> bool:
+        """Whether it got anywhere. If not, the loss is flat, noisy or rippled at this scale."""
+        return len(self.gains) > 1
 
     def _offer(self, stage: str, points: np.ndarray) -> None:
         self.stage, self.points, self.losses = stage, points, np.full(len(points), math.nan)
@@ -93,7 +96,6 @@ class SlopeDescent:
             self._turn()
 
     def _end(self) -> None:
-        self.outcome = "smooth" if len(self.gains) > 1 else "rough"
         self._offer("over", self.points[:0])
 
     def _sample_from(self, first: int) -> None:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
 #: The evaluations that are spread evenly before the model picks any.
 N_OPENING = 8
 #: The pool, and its shares of Gaussian samples and of uniform ones. The rest are neighbours of the best few.
-POOL, GAUSSIAN_SHARE, UNIFORM_SHARE, N_PARENTS = 200, 0.3, 0.1, 5
+POOL, GAUSSIAN_SHARE, UNIFORM_SHARE, N_PARENTS = 300, 0.3, 0.1, 5
 #: The pool's Gaussian is at least this share of the range wide.
 LEAST_WIDTH = 0.15
 #: Neighbours lie between these shares of the range away, as powers of ten.
 NEIGHBOUR_DECADES = (-2.0, -0.5)
 #: The model's deviation is widened by this factor, since it is surer than it should be.
-BOLDNESS = 1.3
+BOLDNESS = 1.1
+BELIEF, NOTABLE, STALL, EXPLORING_TURN, WIDE, LEAST_VARIANCE = 0.1, 0.02, 6, 2, 2.0, 0.05
 #: The model holds this many points at most: the best two thirds, and the newest of the others.
 MOST_POINTS = 120
 #: The Gaussian moves this share of the way to the weighted best fifth of them, for each result.
@@ -43,9 +44,9 @@ def survey_length(task: Task, sigma: np.ndarray) -> int:
     """For how many evaluations the survey leads; 0 where the Gaussian does from the start."""
     domain = task.domain
     scarce = task.max_evals <= SCARCE * (domain.dim + 1)
-    if not (domain.discrete.any() or (scarce and domain.closed.all())):
+    if not (domain.discrete.any() or (scarce and domain.spanned_by(sigma).all())):
         return 0
-    if not (domain.closed & (domain.high - domain.low <= 16 * sigma)).all():
+    if not domain.spanned_by(sigma).all():
         # The optimum may lie far outside the surveyed box, where only the Gaussian goes.
         return int(min(task.max_evals / 3, 10 * domain.dim, 100))
     if domain.discrete.all():
@@ -60,7 +61,7 @@ class Survey:
         from scipy.stats import qmc
 
         self.task, domain = task, task.domain
-        whole = domain.closed & (domain.high - domain.low <= 16 * sigma)
+        whole = domain.spanned_by(sigma)
         self.low = np.where(whole, domain.low, np.maximum(domain.low, domain.start - 2 * sigma))
         width = np.where(whole, domain.high, np.minimum(domain.high, domain.start + 2 * sigma)) - self.low
         self.width = np.where(width > 0, width, 1.0)
@@ -73,10 +74,15 @@ class Survey:
         self.levels = np.concatenate([np.arange(size) for size in sizes])
         self.process = Process(self.groups, domain.unordered)
         self.points, self.losses = np.empty((0, domain.dim)), np.empty(0)
-        self.count = self.n_steered = 0
+        self.count = self.last_gain = self.n_picked = 0
         self.seen: set[bytes] = set()
 
-    def add(self, points: np.ndarray, losses: np.ndarray) -> None:
+    def learn(self, points: np.ndarray, losses: np.ndarray, descent: Descent) -> None:
+        if len(self.losses):
+            ranked = np.sort(self.losses)
+            scale = ranked[3 * np.isfinite(ranked).sum() // 4] - ranked[0]
+            if not losses.min() >= ranked[0] - NOTABLE * scale:
+                self.last_gain = self.count
         self.count += len(points)
         self.seen.update(_keys(points))
         self.points, self.losses = np.vstack([self.points, points]), np.append(self.losses, losses)
@@ -85,20 +91,20 @@ class Survey:
             priority[self.losses.argsort(kind="stable")[: 2 * MOST_POINTS // 3]] += len(priority)
             keep = np.sort(priority.argsort()[-MOST_POINTS:])
             self.points, self.losses = self.points[keep], self.losses[keep]
+        self._steer(descent, 1 - (1 - STEERING) ** len(points))
 
-    def steer(self, descent: Descent) -> None:
+    def _steer(self, descent: Descent, rate: float) -> None:
         """Move the search distribution towards the best points."""
         n_elite = max(2, round(ELITE_SHARE * len(self.losses)))
         if len(self.losses) < 2 * n_elite:
             return
-        rate, self.n_steered = 1 - (1 - STEERING) ** (self.count - self.n_steered), self.count
         by_rank = np.zeros((1, len(self.losses)))
         by_rank[0, :n_elite] = rates_for(2 * n_elite, 1).weights[0, :n_elite]
         weights, gaussian = weigh(self.losses, by_rank)[0], descent.gaussian
         offsets = self.points - gaussian.mean
         variances = gaussian.sigma**2 + rate * (weights.dot(offsets**2) - gaussian.sigma**2)
         gaussian.mean = gaussian.mean + rate * weights.dot(offsets)
-        gaussian.set_sigma(np.maximum(np.sqrt(variances), 0.01 * self.width))
+        gaussian.sigma = np.maximum(np.sqrt(variances), 0.01 * self.width)
         descent.categories.update(self.points, weights, rate)
 
     def recommend(self) -> np.ndarray:
@@ -182,6 +188,10 @@ class Survey:
                 explained, variances = np.column_stack([explained, column]), variances - column * column
             n_counted = len(picks)
             deviations = BOLDNESS * np.sqrt(process.signal * np.maximum(variances, 1e-12))
+            self.n_picked += 1
+            exploring = self.count - self.last_gain > STALL and self.n_picked % EXPLORING_TURN == 0
+            if exploring:
+                deviations = deviations * WIDE * (variances > LEAST_VARIANCE) + 1e-9
             z = (least - predicted) / deviations
             improvement = deviations * (z * ndtr(z) + np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi))
             for index in np.argsort(np.where(excluded, np.inf, -improvement), kind="stable").tolist():
@@ -199,9 +209,6 @@ class Survey:
             return False
         taken.add(key)
         return constraints is None or constraints.at(point).max(initial=0) <= 0
-
-
-BELIEF = 0.1
 
 
 def _keys(points: np.ndarray) -> list[bytes]:
