@@ -19,7 +19,9 @@ from benchmarks.solvers import Function, Start, Tally, speed_up
 
 
 def open_problem(function: int, dim: int, instance: int) -> Any:
-    suite = cocoex.Suite("bbob-mixint", f"instances: {instance}", f"dimensions: {dim} function_indices: {function}")
+    suite = cocoex.Suite(
+        "bbob-mixint", f"instances: {instance}", f"dimensions: {dim} function_indices: {function}"
+    )
     return suite, suite[0]
 
 
@@ -51,14 +53,20 @@ def mixint_hits(solver: str, function: int, dim: int, instance: int, evals_per_d
 
         space = {f"x{i}": (Integer if whole[i] else Real)(low[i], high[i]) for i in range(dim)}
         settings = {"x0": dict(zip(space, start(), strict=True)), "max_evals": budget, "random_state": seed}
-        PGPE(space=space, direction="minimize", verbose=False, **settings).fit(lambda **x: f(list(x.values())))
+        PGPE(space=space, direction="minimize", verbose=False, **settings).fit(
+            lambda **x: f(list(x.values()))
+        )
 
     def cma_with_margin(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
         from cmaes import CMAwM
 
         population = None
         for restart in itertools.count():  # With a doubled population, until the tally ends it.
-            settings = {"cov": np.diag((high - low) ** 2), "population_size": population, "seed": seed + restart}
+            settings = {
+                "cov": np.diag((high - low) ** 2),
+                "population_size": population,
+                "seed": seed + restart,
+            }
             optimizer = CMAwM(start(), sigma, np.column_stack([low, high]), whole * 1.0, **settings)
             while not optimizer.should_stop():
                 pairs = [optimizer.ask() for _ in range(optimizer.population_size)]
@@ -83,7 +91,9 @@ def main() -> None:
     dims, rows = np.array(cases)[:, 1], []
     for label, chosen in [*((d, dims == d) for d in args.dims), ("all", dims > 0)]:
         ratio = speed_up(peer[chosen], ours[chosen], dims[chosen], dims[chosen] * args.evals_per_dim)
-        rows.append([label, show(ratio), " / ".join(f"{np.isfinite(r[chosen]).mean():.3f}" for r in (ours, peer))])
+        rows.append(
+            [label, show(ratio), " / ".join(f"{np.isfinite(r[chosen]).mean():.3f}" for r in (ours, peer))]
+        )
     print_table(["d", "over CMAwM", "targets reached: PGPE / CMAwM"], rows)
 
 

@@ -35,7 +35,9 @@ def our_rounds(dim: int, **options: object) -> Round:
 def pycma_rounds(dim: int, diagonal: bool) -> Round:
     import cma
 
-    optimizer = cma.CMAEvolutionStrategy(np.ones(dim), 1.0, {"verbose": -9, "seed": 1, "CMA_diagonal": diagonal})
+    optimizer = cma.CMAEvolutionStrategy(
+        np.ones(dim), 1.0, {"verbose": -9, "seed": 1, "CMA_diagonal": diagonal}
+    )
 
     def one_round() -> int:
         points = optimizer.ask()
@@ -85,7 +87,14 @@ def plain(repeats: int) -> None:
                 times[name].append(microseconds(one_round, max(2, min(150, 30_000 // dim))))
         ours = times.pop("PGPE")
         fastest = min(times, key=lambda name: float(np.median(times[name])))
-        rows.append([dim, f"{np.median(ours):.1f}", f"{np.median(times[fastest]):.1f} ({fastest})", ratio(times[fastest], ours)])
+        rows.append(
+            [
+                dim,
+                f"{np.median(ours):.1f}",
+                f"{np.median(times[fastest]):.1f} ({fastest})",
+                ratio(times[fastest], ours),
+            ]
+        )
     print_table(["d", "PGPE, µs", "fastest peer, µs", "peer over PGPE"], rows)
 
 
@@ -99,7 +108,9 @@ def with_surrogate(repeats: int) -> None:
         for function in range(24):
             problem = cocoex.BareProblem("bbob", function + 1, dim, 6)
             for side, solver in enumerate(("PGPE", "lq-CMA-ES")):
-                tally = Tally(lambda x, f=problem, best=problem.best_value(): f(x) - best, min(250 * dim, 1000))
+                tally = Tally(
+                    lambda x, f=problem, best=problem.best_value(): f(x) - best, min(250 * dim, 1000)
+                )
                 start = functools.partial(np.random.default_rng(function).uniform, -4, 4, dim)
                 begin = time.process_time()
                 tally.run(SOLVERS[solver], start, 2.0, function)
@@ -138,7 +149,9 @@ def tuning(repeats: int) -> None:
                 begin = time.process_time()
                 table_curve(method, "slice_localization", seed, 1, n_trials)
                 times[side, seed] = 1e3 * (time.process_time() - begin) / n_trials
-        rows.append([n_trials, *(f"{value:.2f}" for value in np.median(times, axis=1)), ratio(times[1], times[0])])
+        rows.append(
+            [n_trials, *(f"{value:.2f}" for value in np.median(times, axis=1)), ratio(times[1], times[0])]
+        )
     print_table(["trials", "PGPE, ms", "TPE, ms", "TPE over PGPE"], rows)
 
 

@@ -21,6 +21,8 @@ N_RECENT = 6
 #: With the surrogate, which looks at sizes of losses anyway, a descent also ends when its losses differ
 #: by less than floats resolve, or by less than this share of the way to a better point found elsewhere.
 LOSS_RESOLUTION, HOPELESS_SHARE = 1e-14, 1e-3
+#: Under noise a wide search lifts the signal, up to this many first sigmas.
+NOISY_WIDTH = 10.0
 #: The sizes are looked at once in this many updates.
 INTERVAL = 8
 
@@ -45,6 +47,14 @@ class Convergence:
         self.recent = losses if len(losses) >= N_RECENT else (self.recent + losses)[-N_RECENT:]
         self.medians.append(losses[len(losses) // 2])
         return min(self.recent) == max(self.recent) if screened else losses[0] == losses[-1]
+
+    def gaining(self, noisy: bool) -> bool:
+        """Whether there has just been a new best."""
+        return self.n_updates - self.last_gain <= (N_RECENT if noisy else 0)
+
+    def widest(self, noisy: bool) -> np.ndarray:
+        """How far sigma may grow without a new best to show for it."""
+        return NOISY_WIDTH * self.first_sigma if noisy else self.first_sigma
 
     def over(self, gaussian: Gaussian, flat: bool, noisy: bool, rival: float | None) -> bool:
         """After an update. ``rival`` is the least loss known, or ``None`` where only ranks may count."""

@@ -161,19 +161,33 @@ class Descent:
         if screen is not None:
             screen.refit(told, gaussian, task, self.base_population)
         flat = self.convergence.note(sorted(told.losses.tolist()), self.screening)
+        before = gaussian.sigma
         if flat:
-            gaussian.rescale(WIDENING)
+            self._widen()
         elif screen is None or not self.screening:
             self._step(*self._as_population(told))
         elif screen.model.quality > -1 and len(self.points):
             points = task.domain.snap(self.points) if self.confined else self.points
             self._step(Samples(self.directions, True), screen.model.predict(points), points)
             screen.lead(gaussian)
+        if not (flat or task.max_cost or self.convergence.gaining(task.noisy)):
+            # Where the loss levels off, fleeing its one steep side would otherwise widen sigma without end.
+            gaussian.sigma = np.minimum(
+                gaussian.sigma, np.maximum(before, self.convergence.widest(task.noisy))
+            )
         if task.noisy:
             self.noise.follow(gaussian)
         if self.confined:
             confine(gaussian, task.domain, self.base_population)
         self.over = self.convergence.over(gaussian, flat, task.noisy, None if screen is None else rival)
+
+    def _widen(self) -> None:
+        """Past their first sigma, the narrowest widen first, so that parameters without effect stay near."""
+        gaussian, first, domain = self.gaussian, self.convergence.first_sigma, self.task.domain
+        narrowest = (gaussian.sigma / first).min(where=~domain.spanned_by(first), initial=math.inf)
+        widest = np.maximum(gaussian.sigma, first * max(1.0, WIDENING * narrowest))
+        gaussian.rescale(WIDENING)
+        gaussian.sigma = np.minimum(gaussian.sigma, widest)
 
     def _as_population(self, told: Told) -> tuple[Samples, np.ndarray, np.ndarray]:
         """The samples behind the results, their losses and their points."""

@@ -11,7 +11,7 @@ from pgpeopt.search.base import Search, Task, Told
 from pgpeopt.search.descent import Descent, round_up
 from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.ranks import default_population
-from pgpeopt.search.restarts import SETTLED, Restarts, doubled
+from pgpeopt.search.restarts import Restarts, doubled
 from pgpeopt.search.surrogate.archive import Archive
 from pgpeopt.search.surrogate.kernels import OneThread
 from pgpeopt.search.surrogate.local import neighbourhood_size
@@ -98,6 +98,10 @@ class PGPESearch(Search):
     def finished(self) -> bool:  # type: ignore[override]
         return self.n_converged > 0 and self.n_converged > self.restarts.limit
 
+    @property
+    def diverged(self) -> bool:  # type: ignore[override]
+        return bool(self.restarts.far(self.best_point).any())
+
     def seed_round(self, batch_number: int) -> int:
         return self.n_rounds
 
@@ -180,25 +184,16 @@ class PGPESearch(Search):
     def _learn_slopes(self, scout: Scout, told: Told) -> Told:
         """Give the scout its results, and return those that the other parts can use."""
         slope = scout.descent
-        n_steps = len(slope.gains) if slope else 0
+        n_steps = slope.n_steps if slope else 0
         telling = scout.learn(told, self.best_loss)
         if slope is not None:
-            moved = len(slope.gains) > n_steps or (not scout.descent and slope.loss < math.inf)
-            if self.restarts.far(slope.point, power=3).any():
+            if self.restarts.far(slope.point).any():
                 scout.recall()
-            elif (
-                moved
-                and scout.n_sent == 1
-                and not self.n_restarts
-                and slope.loss < self.descent.convergence.best
-            ):
+            first = scout.n_sent == 1 and not self.n_restarts
+            if first and slope.n_steps > n_steps and slope.loss < self.descent.convergence.best:
                 self.descent.move_to(slope.point)
             if slope.smooth and not scout.descent:
                 self.restarts.note_end(slope.point)
-            if moved and slope.loss <= self.best_loss:
-                self.diverged = bool(
-                    self.restarts.far(slope.point).any() and (slope.stage != "over" or not slope.smooth)
-                )
         return told if len(telling) == len(told.tags) else told.take(telling)
 
     def _learn_points(self, told: Told) -> None:
@@ -214,12 +209,10 @@ class PGPESearch(Search):
         tags = told.tags.tolist()
         if min(tags) <= OPENING or max(tags) >= FIRST_TAG:
             # Of the user's own points, those count as samples that the Gaussian could have drawn.
-            drawn = (told.tags > OPENING) & (told.tags < FIRST_TAG)
-            told = told.take(
-                drawn | ((told.tags < OPENING) & self.descent.within_reach(told.points))
-                if min(tags) < OPENING
-                else drawn
-            )
+            keep = (told.tags > OPENING) & (told.tags < FIRST_TAG)
+            if min(tags) < OPENING:
+                keep |= (told.tags < OPENING) & self.descent.within_reach(told.points)
+            told = told.take(keep)
         if len(told.tags):
             self._learn_samples(told)
 
@@ -229,12 +222,6 @@ class PGPESearch(Search):
             return
         self.n_rounds += 1
         self.n_converged += descent.over
-        if descent.over or not self.n_rounds % 16:
-            far, gaussian = self.restarts.far(self.best_point), descent.gaussian
-            settled = (gaussian.sigma < SETTLED * np.abs(gaussian.mean)) & self.restarts.far(gaussian.mean)
-            self.diverged = bool((far & ~settled).any()) and (
-                self.diverged or descent.convergence.best <= self.best_loss
-            )
         if self.archive is None:
             return
         if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * descent.gaussian.dim:

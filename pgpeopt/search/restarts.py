@@ -10,9 +10,8 @@ from pgpeopt.search.base import Task
 
 #: Restarts double the population up to this size.
 MOST_POPULATION = 512
-#: A best point this many first sigmas from the start looks like running away, unless a descent settles
-#: there to this share of its size.
-RUNAWAY, SETTLED = 1e9, 1e-6
+#: A point this many first sigmas from the start looks like running away.
+RUNAWAY = 1e12
 
 
 class Restarts:
@@ -29,9 +28,10 @@ class Restarts:
             return math.inf if self.task.persistent else 0
         return self.allowed
 
-    def far(self, point: np.ndarray, power: int = 1) -> np.ndarray:
+    def far(self, point: np.ndarray) -> np.ndarray:
         """The coordinates that look like running away."""
-        return np.abs(point - self.task.domain.start) > RUNAWAY**power * self.sigma
+        domain = self.task.domain
+        return (np.abs(point - domain.start) / RUNAWAY > self.sigma) & ~domain.closed
 
     def note_end(self, point: np.ndarray) -> None:
         if not self.far(point).any():

@@ -48,6 +48,7 @@ class SlopeDescent:
         size = len(self.free)
         self.point, self.loss = start, math.inf
         self.central = False
+        self.n_steps = 0
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
         #: The inverse Hessian is ``learnt + softness * unexplored``, so that its first guess can be revised.
@@ -207,6 +208,7 @@ class SlopeDescent:
             ((self.best_trial - self.point) / self.sigma)[self.free],
         )
         self.point, self.loss = self.best_trial, line.losses[line.best]
+        self.n_steps += 1
         if len(self.gains) < 2 and gain < ROUGH_SHARE * -self.gradient.dot(self.step):
             return self._end()
         self.gains.append(gain)

@@ -27,7 +27,7 @@ LEAST_WIDTH = 0.15
 NEIGHBOUR_DECADES = (-2.0, -0.5)
 #: The model's deviation is widened by this factor, since it is surer than it should be.
 BOLDNESS = 1.1
-BELIEF, NOTABLE, STALL, EXPLORING_TURN, WIDE, LEAST_VARIANCE = 0.1, 0.02, 6, 2, 2.0, 0.05
+BELIEF, NOTABLE, STALL, EXPLORING_TURN, WIDE, LEAST_VARIANCE = 1.0, 0.02, 6, 2, 3.0, 0.1
 #: The model holds this many points at most: the best two thirds, and the newest of the others.
 MOST_POINTS = 120
 #: The Gaussian moves this share of the way to the weighted best fifth of them, for each result.
