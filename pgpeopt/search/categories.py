@@ -8,7 +8,8 @@ from pgpeopt.space.domain import Domain
 
 #: With every choice settled, this share of the samples still has them all right (as in CatCMA).
 SETTLED_SHARE = 0.73
-LEARNING_RATE = 0.3
+#: The share of the way that one update goes, and the share that a favourite found elsewhere starts with.
+LEARNING_RATE, HEAD_START = 0.3, 0.6
 
 
 class Categories:
@@ -19,7 +20,7 @@ class Categories:
         sizes = [round(domain.high[column] - domain.low[column]) for column in self.columns]
         self.probabilities = [np.full(size, 1 / size) for size in sizes]
         if favourite is not None:
-            self.update(favourite[None], np.ones(1), rate=0.6)
+            self.update(favourite[None], np.ones(1), HEAD_START)
 
     def fill(self, points: np.ndarray, rng: np.random.Generator) -> None:
         """Draw the choices of ``points``, in place."""

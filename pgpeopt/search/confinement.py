@@ -30,7 +30,7 @@ def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
             low, high = np.where(domain.discrete, domain.outermost, (low, high))
         gaussian.sigma = sigma
         gaussian.hold_back(np.minimum(np.maximum(gaussian.mean, low), high))
-    if domain.constraints is not None and domain.constraints.at(gaussian.mean).max(initial=0) > 0:
+    if domain.constraints is not None and not domain.constraints.allows(gaussian.mean):
         inside = np.clip(gaussian.mean, domain.low, domain.high)
         pull = domain.to_points(domain.repair(inside[None]))[0] - inside
         distance = float(np.linalg.norm(gaussian.whiten(pull)))

@@ -66,6 +66,9 @@ class Constraints:
         """`values` at a point of the search."""
         return self.values(self.space.domain.to_rows(point[None])[0])
 
+    def allows(self, point: np.ndarray) -> bool:
+        return bool(self.at(point).max(initial=0) <= 0)
+
     def repair(self, points: np.ndarray) -> np.ndarray:
         """Feasible rows: an infeasible point moves towards the anchor, as far as the boundary."""
         rows = self.space.domain.to_rows(points).copy()
@@ -106,7 +109,7 @@ class Constraints:
             pull = inwards * np.linalg.norm(offset / sigma)
             for share in (0.0, 1.3, 5.0, 20.0, 100.0):
                 result[:] = offset + share * pull
-                if self.at(point + 2 * result).max(initial=0) <= 0:
+                if self.allows(point + 2 * result):
                     break
         return turned
 

@@ -41,9 +41,13 @@ class Regression:
         kernel.ravel()[:: len(kernel) + 1] += noise
         # The transpose is the same matrix in LAPACK's order, so that it is factorised in place.
         self.factor, info = lapack.dpotrf(kernel.T, lower=1, overwrite_a=1)
-        self.targets = targets
+        self.targets, self.noise = targets, noise
         self.weights = lapack.dpotrs(self.factor, targets, lower=1)[0] if info == 0 else targets * math.nan
         self.sound = math.isfinite(self.weights.dot(self.weights))
+
+    def smoothed(self) -> np.ndarray:
+        """The prediction at the points themselves."""
+        return self.targets - self.noise * self.weights
 
     def left_out(self, n: int) -> np.ndarray:
         """The prediction for each of the last ``n`` points from all the others."""

@@ -37,7 +37,7 @@ CHALLENGE_INTERVAL = 3
 REACH = 2.0
 #: The covariance follows the model's Hessian to this power, no curvature counting as less than this share.
 RESHAPING, LEAST_CURVATURE = 0.3, 1e-3
-MATERN_LENGTH = 1.0
+#: Losses are measured above the least, in units of the way to this quantile.
 SHIFT = 0.1
 
 
@@ -113,7 +113,7 @@ class LocalModel:
         kernel *= kernel
         kernel += (TREND * _trend(features)).dot(_trend(own).T)
         if form.matern:
-            kernel += form.matern * matern(features / MATERN_LENGTH, own / MATERN_LENGTH)
+            kernel += form.matern * matern(features, own)
         for column in range(len(self.choices)):
             kernel += TREND * (chosen[:, column, None] == self.chosen[:, column])
         return kernel

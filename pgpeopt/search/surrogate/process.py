@@ -9,13 +9,15 @@ from scipy.special import ndtri
 
 from pgpeopt.search.surrogate.kernels import Regression, distances, matern
 
+# The constants were tuned on seven of the tables in benchmarks/tables.py.
 #: Log-normal priors, as the median and the deviation of the logarithm. Lengths are in shares of the range.
 LENGTH_PRIOR, CHOICE_PRIOR, SIGNAL_PRIOR, NOISE_PRIOR = (0.6, 1.0), (2.0, 1.0), (1.0, 1.0), (0.05, 1.2)
 #: The noise grows with the rank u, from 0 to 1, as exp(NOISE_GROWTH (u - 1/4)): bad points need no close fit.
 NOISE_GROWTH = 2.0
 #: The lengths are fitted anew, by this many steps, whenever the history has grown by this factor.
 N_STEPS, REFIT_GROWTH = 12, 1.25
-PRIOR_MEAN = 0.6
+#: Where nothing is known, the loss is taken to lie this far from the median towards the worst.
+PESSIMISM = 0.6
 
 
 def model_targets(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,8 +30,7 @@ def model_targets(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         middle = targets[losses == median][0]
         linear = middle + (lowest - middle) * ((median - losses) / (median - ranked[0]))
         targets = np.where(losses < median, linear, targets)
-    # Where nothing is known, the loss is taken to be as bad as any seen.
-    return targets - PRIOR_MEAN * targets.max(), np.exp(NOISE_GROWTH * (shares - 0.25))
+    return targets - PESSIMISM * targets.max(), np.exp(NOISE_GROWTH * (shares - 0.25))
 
 
 class Process:

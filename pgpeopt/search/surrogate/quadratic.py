@@ -32,7 +32,7 @@ def least_point(domain: Domain, centre: np.ndarray, axes: np.ndarray, slopes: np
     size = math.sqrt(slopes.dot(slopes))
     if not 0 < size < math.inf or not np.isfinite(axes).all():
         return centre
-    if domain.constraints is not None and domain.constraints.at(point).max(initial=0) > 0:
+    if domain.constraints is not None and not domain.constraints.allows(point):
         # In units of the free step, since the solver's tolerance is absolute.
         unit = slopes / size
         return domain.constraints.minimize(lambda u: (unit @ u + u @ u / 2, unit + u), centre, size * axes)

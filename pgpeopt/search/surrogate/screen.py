@@ -25,6 +25,7 @@ STEP_FACTOR, STEP_LIMITS = 2.0, (0.5, 1.3)
 VIRTUAL_FACTOR = 1.5
 #: A model that does not predict is fitted ever more rarely, down to once in this many updates.
 LONGEST_REST = 16
+#: The weight of the newest fit in the trust.
 SMOOTHING = 0.5
 
 
