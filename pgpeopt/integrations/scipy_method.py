@@ -83,7 +83,7 @@ def minimize_pgpe(
     start = np.atleast_1d(read_array("x0", x0))
     if bounds is not None:
         # To SciPy a tuple of pairs is a list of pairs, and a single pair serves every entry.
-        pairs = bounds if isinstance(bounds, Bounds) else list(bounds)
+        pairs = list(bounds) if np.iterable(bounds) else bounds
         pairs = pairs[0] if isinstance(pairs, list) and len(pairs) == 1 and start.size > 1 else pairs
         bounds = Bounds(*fit_bounds("x0", pairs, start.shape))
         if np.all(bounds.lb <= bounds.ub) and np.any((start < bounds.lb) | (start > bounds.ub)):

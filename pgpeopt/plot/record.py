@@ -88,10 +88,11 @@ def read(fitted: Any) -> Record:
         return _read_optimizer(fitted)
     if hasattr(fitted, "cv_results_"):
         return _read_search(fitted)
+    kind = type(fitted).__name__
     if hasattr(fitted, "param_distributions"):
-        raise NotFittedError(f"This {type(fitted).__name__} has nothing to plot yet. Call fit first.")
+        raise NotFittedError(f"This {kind} has nothing to plot yet. Call fit first.")
     raise TypeError(
-        f"A plot takes a fitted optimizer or PGPESearchCV, as in PGPE().fit(f); got {reprlib.repr(fitted)}. "
+        f"A plot takes a fitted optimizer or PGPESearchCV, as in PGPE().fit(f); got a {kind}. "
         "For a result of minimize_pgpe, give result.optimizer; an Optuna study has optuna.visualization."
     )
 

@@ -146,6 +146,7 @@ def test_what_cannot_be_used_gets_scipys_warnings():
         ({"constraints": sum}, "not as a function"),
         ({"bounds": [(0, 1)] * 3}, "3 pairs"),
         ({"bounds": [(1, 0)] * 2}, "low <= high"),
+        ({"bounds": 3}, "bounds must be"),
         ({"tol": -1}, "tol must be"),
         ({"callback": 3}, "callback must be"),
         ({"options": {"direction": "maximize"}}, "Negate"),
