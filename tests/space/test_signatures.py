@@ -58,7 +58,7 @@ def annotated(
 
 
 def test_annotations_give_the_kind_and_defaults_the_start():
-    seen = calls(annotated, batch_size=40)
+    seen = calls(annotated, sigma_init=3.0, batch_size=40)
     assert list(seen[0].values()) == [2.0, 3, True, "l2", 0.01, 2, 0.25]
     assert {tuple(map(type, [a["real"], a["whole"], a["flag"]])) for a in seen} == {(float, int, bool)}
     assert values(seen, "flag") == {False, True}
@@ -69,7 +69,7 @@ def test_annotations_give_the_kind_and_defaults_the_start():
 
 
 def test_a_dict_x0_picks_the_parameters_and_annotations_still_hold():
-    seen = calls(annotated, x0={"depth": 3, "loss": "l1", "real": 7}, batch_size=40)
+    seen = calls(annotated, x0={"depth": 3, "loss": "l1", "real": 7}, sigma_init=3.0, batch_size=40)
     assert list(seen[0].values()) == [7.0, 3, True, "l1", 0.01, 3, 0.25]
     assert values(seen, "depth") == {1, 2, 3}
     assert values(seen, "rate") == {0.01}
