@@ -27,7 +27,7 @@ MOMENTUM, SIZE_MEMORY = 0.9, 0.99
 #: Adam moves every parameter by about its rate, so the automatic rate gives the whole step this length.
 #: Chosen on CartPole-v1, with a linear policy and a perceptron.
 STEP_LENGTH = 0.3
-#: Adam's rate for the logarithm of the actions' spread. At the weights' own rate, exploration collapses early.
+#: Adam's rate for the logarithm of the actions' spread. At the weights' rate, exploration soon collapses.
 SPREAD_RATE = 0.01
 #: The actions' spread stays within this factor of its first value, so that its gradient stays finite.
 MOST_SPREAD_CHANGE = 1e3

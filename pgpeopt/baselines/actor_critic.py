@@ -125,7 +125,7 @@ class CriticLearner(Learner):
     def _refit_last_layer(
         self, weights: np.ndarray, inputs: np.ndarray, features: np.ndarray, targets: np.ndarray
     ) -> np.ndarray:
-        """Least squares, output by output. Advantages are small beside values, and Adam's jitter hides them."""
+        """Least squares, output by output. Advantages are so small that Adam's jitter hides them."""
         *_, hidden, outputs = self.critic.activations(self.critic.load(weights[None]), inputs)
         hidden = np.column_stack([hidden, np.ones(len(hidden))])
         errors = targets - (outputs * features).sum(axis=1)
