@@ -10,17 +10,22 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.common import cached, print_table, show
-from benchmarks.solvers import SOLVERS, Tally, speed_up
+from benchmarks.solvers import SOLVERS, Function, Tally, speed_up
 
 SIGMA = 2.0
 
 
-def bbob_hits(solver: str, function: int, dim: int, instance: int, evals_per_dim: int) -> np.ndarray:
+def bbob_function(function: int, dim: int, instance: int) -> Function:
+    """Less its optimum."""
     problem = cocoex.BareProblem("bbob", function, dim, instance)
     optimum = problem.best_value()
+    return lambda x: problem(x) - optimum
+
+
+def bbob_hits(solver: str, function: int, dim: int, instance: int, evals_per_dim: int) -> np.ndarray:
     seed = 10_000 * function + 100 * dim + instance
     rng = np.random.default_rng(seed)
-    tally = Tally(lambda x: problem(x) - optimum, evals_per_dim * dim)
+    tally = Tally(bbob_function(function, dim, instance), evals_per_dim * dim)
     return tally.run(SOLVERS[solver], lambda: rng.uniform(-4, 4, dim), SIGMA, seed)
 
 

@@ -1,4 +1,4 @@
-"""Our own time for each evaluation, beside the peers'. All times are CPU times, taken in turn in one process."""
+"""Our own time for each evaluation, beside the peers'. CPU times, taken in turn in one process."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from benchmarks.bbob import bbob_function
 from benchmarks.common import interval, print_table, show
 from benchmarks.solvers import SOLVERS, Tally
 from pgpeopt import PGPE
@@ -100,17 +101,12 @@ def plain(repeats: int) -> None:
 
 def with_surrogate(repeats: int) -> None:
     """``fit`` with defaults on all BBOB functions, whose own few microseconds count for both."""
-    import cocoex
-
     rows = []
     for dim in (2, 5, 10, 20):
         seconds, counts = np.zeros((2, 2, 24))
         for function in range(24):
-            problem = cocoex.BareProblem("bbob", function + 1, dim, 6)
             for side, solver in enumerate(("PGPE", "lq-CMA-ES")):
-                tally = Tally(
-                    lambda x, f=problem, best=problem.best_value(): f(x) - best, min(250 * dim, 1000)
-                )
+                tally = Tally(bbob_function(function + 1, dim, 6), min(250 * dim, 1000))
                 start = functools.partial(np.random.default_rng(function).uniform, -4, 4, dim)
                 begin = time.process_time()
                 tally.run(SOLVERS[solver], start, 2.0, function)

@@ -88,8 +88,8 @@ class PGPESearch(Search):
     @property
     def batch_size(self) -> int:  # type: ignore[override]
         width = self.task.width
-        if self.scout is not None and self.scout.queue:
-            return round_up(len(self.scout.queue), width)
+        if self.scout is not None and self.scout.offered:
+            return round_up(self.scout.offered, width)
         if self.survey is not None or (not self.started and self.scout is not None and self.scout.due(0)):
             return width
         return self.descent.batch_size + (not self.started and width == 1)
@@ -131,7 +131,7 @@ class PGPESearch(Search):
                 # Unless earlier experiments gave it a better one, a scout's first point is the start.
                 if scout is None or not scout.queue or self.best_loss < math.inf:
                     parts.append((self.task.domain.start[None], np.array([OPENING])))
-            if scout is not None and scout.queue and n > len(parts):
+            if scout is not None and scout.offered and n > len(parts):
                 parts.append(scout.propose(n - len(parts)))
             missing = n - sum(len(tags) for _, tags in parts)
             if missing and self.survey is not None:
@@ -189,7 +189,7 @@ class PGPESearch(Search):
         if slope is not None:
             if self.restarts.far(slope.point).any():
                 scout.recall()
-            first = scout.n_sent == 1 and not self.n_restarts
+            first = scout.n_sent == 1 and not self.n_restarts and not slope.polishing
             if first and slope.n_steps > n_steps and slope.loss < self.descent.convergence.best:
                 self.descent.move_to(slope.point)
             if slope.smooth and not scout.descent:

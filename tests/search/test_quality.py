@@ -1,4 +1,4 @@
-"""The search finds optima of many kinds. Budgets are about twice what it takes, so they catch only breakage."""
+"""The search finds optima of many kinds. The budgets are generous, so that they catch only breakage."""
 
 import warnings
 
@@ -223,7 +223,7 @@ def test_mixed_space_to_full_precision(surrogate):
     def score(**p):
         return sum((p[f"x{i}"] - 0.3) ** 2 + (p[f"n{i}"] - 7) ** 2 + (p[f"c{i}"] != "b") for i in range(3))
 
-    kinds = {"x": Real(-5, 5), "n": Integer(0, 20), "c": Categorical("a b c d".split())}
+    kinds = {"x": Real(-5, 5), "n": Integer(0, 20), "c": Categorical(list("abcd"))}
     space = {f"{name}{i}": kind for name, kind in kinds.items() for i in range(3)}
     found = minimize(score, None, None, space=space, surrogate=surrogate, max_evals=5000, target=1e-9)
     assert found.stop_reason_ == "target"

@@ -74,7 +74,7 @@ class LocalModel:
         ranked = np.sort(losses)
         if ranked[-1] == math.inf:
             # A failure counts as a little worse than the worst success.
-            worst = ranked[max(0, ranked.searchsorted(math.inf) - 1)]
+            worst = ranked[np.count_nonzero(ranked < math.inf) - 1]
             ranked = np.minimum(ranked, worst + 0.1 * (worst - ranked[0]))
             losses = np.minimum(losses, ranked[-1])
         if not 0 < ranked[-1] - ranked[0] < math.inf:
@@ -83,7 +83,9 @@ class LocalModel:
         self.features, lengths = features[order] / math.sqrt(typical), lengths[order] / typical
         self.best_point = points[order[losses.argmin()]].copy()
         self.chosen = points[order][:, self.choices] if len(self.choices) else self.chosen
-        shift = ranked[max(int(SHIFT * len(ranked)), ranked.searchsorted(ranked[0], "right"))] - ranked[0]
+        shift = (
+            ranked[max(int(SHIFT * len(ranked)), int(ranked.searchsorted(ranked[0], "right")))] - ranked[0]
+        )
         excess = (losses - ranked[0]) / shift
 
         self.n_fits += 1
@@ -124,7 +126,7 @@ class LocalModel:
         return self._kernel(FORMS[self.form], features, points[:, self.choices]).dot(self.weights)
 
     def curvature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the quadratic part at the best point: the gradient, and the Hessian's eigenvalues and vectors."""
+        """Of the quadratic part at the best point: the gradient, and the Hessian's eigenpairs."""
         own, dim = self.features, len(self.centre)
         coefficients = TREND * self.weights.dot(_trend(own))
         hessian = (own.T * (2 * self.weights)).dot(own)

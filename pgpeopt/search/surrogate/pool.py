@@ -25,7 +25,7 @@ N_EVEN = 32
 
 
 class Pool:
-    """Draws from the surveyed box: the bounds, or where they are only a fence, two sigmas around the start."""
+    """Draws from the surveyed box: the bounds; where they are only a fence, two sigmas each way."""
 
     def __init__(self, domain: Domain, sigma: np.ndarray, rng: np.random.Generator) -> None:
         from scipy.stats import qmc

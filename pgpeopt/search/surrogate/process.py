@@ -21,7 +21,7 @@ PESSIMISM = 0.6
 
 
 def model_targets(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Targets and relative noises: normal quantiles of the ranks, and linear in the loss for the better half."""
+    """Targets and noises: normal quantiles of the ranks; for the better half, linear in the loss."""
     ranked = np.sort(losses)
     shares = (ranked.searchsorted(losses, "left") + ranked.searchsorted(losses, "right")) / (2 * len(losses))
     targets = ndtri(shares)
@@ -63,7 +63,7 @@ class Process:
         return Regression(matern(scaled, scaled), noises * (self.noise / self.signal), targets)
 
     def adapt(self, features: np.ndarray, targets: np.ndarray, noises: np.ndarray, count: int) -> None:
-        """Move the lengths and variances towards their most probable values, if ``count`` has grown enough."""
+        """Move the lengths and variances towards their likeliest values, if ``count`` has grown enough."""
         if count < REFIT_GROWTH * self.fitted_at:
             return
         from scipy.optimize import minimize

@@ -14,6 +14,9 @@ LEAST_STEPS = 10
 #: Descents from new starts may take this many evaluations for each of the Gaussian's, times the share of
 #: them that found the loss smooth. Before any has, this much of one counts. Tuned on BBOB's instances 1 to 5.
 SCOUTING_SHARE, BENEFIT_OF_DOUBT = 0.5, 0.2
+#: Along a kink, short steps go on for ever. Once they have taken this share of the budget, or this many steps'
+#: worth, the Gaussian gets this many evaluations for each of theirs.
+POLISHING_SHARE, POLISHING_STEPS, TURNS = 0.08, 30, 1.0
 #: A point is asked for again once this many rounds of later results have overtaken it, and the descent is
 #: given up when that has happened this often for one step.
 PATIENCE, MOST_REPEATS = 3, 2
@@ -26,6 +29,8 @@ class Scout:
         self.task, self.sigma = task, sigma
         self.descent: SlopeDescent | None = None
         self.n_sent = self.n_smooth = self.n_evals = 0
+        #: The evaluations that it may still spend on short steps.
+        self.credit = 0.0
         self.next_tag = FIRST_TAG
         self._begin_step()
 
@@ -34,6 +39,11 @@ class Scout:
         #: The place among the descent's points for each tag that is out.
         self.out: dict[int, int] = {}
         self.overtaken = self.n_repeats = self.widest = 0
+
+    @property
+    def offered(self) -> int:
+        """How many points it wants evaluated now."""
+        return len(self.queue) if self.credit >= 0 else 0
 
     def due(self, n_told: int) -> bool:
         """Whether to send one now, after ``n_told`` evaluations of all kinds."""
@@ -49,6 +59,7 @@ class Scout:
         start = domain.to_points(domain.repair(start[None]))[0]
         self.descent = SlopeDescent(domain, start, self.sigma, self.task.rng)
         self.n_sent += 1
+        self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))
         self._begin_step()
 
     def recall(self) -> None:
@@ -70,9 +81,11 @@ class Scout:
         for i, (loss, tag) in enumerate(zip(told.losses.tolist(), told.tags.tolist(), strict=True)):
             if tag < FIRST_TAG:
                 telling.append(i)
+                self.credit += 1 / TURNS
             elif descent and (place := self.out.pop(tag, None)) is not None:
                 descent.points[place], descent.losses[place] = told.points[i], loss
                 self.n_evals += 1
+                self.credit -= descent.polishing
                 self.overtaken = -len(told.tags)
                 if place == 0 and descent.stage in ("probe", "line"):
                     telling.append(i)

@@ -26,6 +26,8 @@ LONGEST_STEP, STEP_GROWTH = 5.0, 4.0
 LINE_TOLERANCE = 0.3
 #: One of the first two steps that gains less than this share of what the slope promised shows ripples.
 ROUGH_SHARE = 0.1
+#: A step is short below this share of a typical sample.
+SHORT_STEP = 0.01
 #: Directions not yet explored get at least the step that would gain this share of the last gain.
 UNEXPLORED_GAIN = 0.1
 #: The descent ends when three steps gain less than this share of the way to a better point found elsewhere,
@@ -65,6 +67,11 @@ class SlopeDescent:
     def smooth(self) -> bool:
         """Whether it got anywhere. If not, the loss is flat, noisy or rippled at this scale."""
         return len(self.gains) > 1
+
+    @property
+    def polishing(self) -> bool:
+        """Whether its steps have become short."""
+        return self.smooth and bool(self.step.dot(self.step) < SHORT_STEP**2 * len(self.step))
 
     def _offer(self, stage: str, points: np.ndarray) -> None:
         self.stage, self.points, self.losses = stage, points, np.full(len(points), math.nan)
