@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import Any
 
@@ -39,6 +40,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     },
 }
 NOT_NORMALISED = ("CartPole-v1", "Swimmer-v5")
+TIMED_STEPS = 8000
 
 
 class QuickARS(ARS):
@@ -113,7 +115,7 @@ class _Stopwatch(BaseCallback):
     """Ends a run after some steps, in mid-update if need be."""
 
     def _on_step(self) -> bool:
-        if self.num_timesteps >= 10_000:
+        if self.num_timesteps >= TIMED_STEPS:
             raise TimeoutError
         return True
 
@@ -122,11 +124,6 @@ def ars_rate(task: str, seed: int) -> float:
     """The unchanged ARS's training steps per CPU second."""
     model = make_ars(task, seed)
     start = time.process_time()
-    try:
-        model.learn(FOREVER, callback=_Stopwatch(), log_interval=None)
-    except TimeoutError:
-        pass
+    with contextlib.suppress(TimeoutError):
+        model.learn(2 * TIMED_STEPS, callback=_Stopwatch(), log_interval=None)
     return model.num_timesteps / (time.process_time() - start)
-
-
-FOREVER = 10**9

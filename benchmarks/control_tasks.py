@@ -57,6 +57,11 @@ class Judge:
         self.due = self.seen = 0.0
         self.start = time.process_time()
 
+    @property
+    def elapsed(self) -> float:
+        """The trainer's CPU seconds."""
+        return time.process_time() - self.start
+
     def play(self, policy: Policy) -> float:
         (observation, _), total, done = self.env.reset(), 0.0, False
         while not done:
@@ -81,6 +86,6 @@ class Judge:
         return steps >= self.budget or (self.steps < math.inf and not self.go_on)
 
     def record(self, policy: Policy) -> Record:
-        rate = self.seen / (time.process_time() - self.start)
+        rate = self.seen / self.elapsed
         final = float(np.mean([self.play(policy) for _ in range(N_EPISODES)])) if self.go_on else math.nan
         return Record(self.steps, self.seconds, rate, self.curve, final)

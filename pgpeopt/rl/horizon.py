@@ -17,6 +17,10 @@ from pgpeopt.evaluation.objective import State
 # The constants were tuned on the tasks of benchmarks.control, with other seeds than it reports.
 #: The first horizon as a share of the limit, and its growth with each update: full after 82 of them.
 FIRST_SHARE, GROWTH = 0.2, 1.02
+#: Its growth where the best candidates tie.
+TIE_GROWTH = 2.0
+#: Shorter episodes are mostly their random start. On Pendulum they passed the audits and still misled.
+LEAST_HORIZON = 200
 #: Between two audits, short episodes take this many times the steps of the first.
 AUDIT_GAP = 5.0
 #: The rank correlation with full episodes that a length must reach.
@@ -26,7 +30,7 @@ N_LENGTHS = 5
 
 
 def _horizon(state: State, limit: int) -> float:
-    return float(state.get("horizon", FIRST_SHARE * limit))
+    return float(state.get("horizon", min(limit, max(FIRST_SHARE * limit, LEAST_HORIZON))))
 
 
 def length(state: State, limit: int) -> int:
@@ -52,8 +56,10 @@ def advance(state: State, reports: Sequence[State], limit: int) -> State:
     if horizon < limit and reports:
         returns, steps = (np.array([report[key] for report in reports]) for key in ("returns", "steps"))
         if until_audit > 0:
-            # Ties may mean that the reward comes later.
-            until_audit = until_audit - steps.sum() if np.ptp(returns[:, -1]) else 0.0
+            until_audit -= steps.sum()
+            # Where the best tie and were cut off, what tells them apart comes later.
+            best = returns[:, -1] == returns[:, -1].max()
+            horizon *= TIE_GROWTH if best.sum() > 1 and steps[best].max() >= horizon else 1.0
         elif steps.max() > horizon and len(reports) > 1:
             horizon = _first_agreeing(returns, _lengths(state, limit))
             until_audit = AUDIT_GAP * steps.sum() if np.ptp(returns[:, -1]) else 0.0

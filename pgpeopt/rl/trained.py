@@ -13,6 +13,7 @@ import numpy as np
 from pgpeopt.evaluation.objective import State
 from pgpeopt.rl.agents import Agent, Faults, restore_agent
 from pgpeopt.rl.observations import pool_moments
+from pgpeopt.storage.file import read_path
 
 FORMAT, VERSION = "pgpeopt policy", 1
 
@@ -51,9 +52,7 @@ class TrainedPolicy:
         header = {"format": FORMAT, "version": VERSION, "agent": self.agent.describe(), "named": named}
         arrays |= {f"state.{key}": value for key, value in self.state.items()}
         arrays["header"] = np.array(json.dumps(header).encode())
-        target = Path(path).expanduser().resolve()
-        if not target.parent.is_dir():
-            raise FileNotFoundError(f"Cannot save to {path}: there is no folder {target.parent}.")
+        target = read_path("path", path)
         draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
         try:
             with draft.open("wb") as file:

@@ -27,10 +27,13 @@ MOST_GROWTH = 64.0
 EPISODE_GROWTH, MOST_EPISODE_GROWTH = 0.01, 4.0
 #: With episodes the step size stays within these multiples of the first, which fall and rise by the
 #: third figure with each update: returns are rugged, and an early collapse finds the nearest ripple.
-LEAST_STEP, MOST_STEP, LOOSENING = 0.7, 4.0, 1.005
+LEAST_STEP, MOST_STEP, LOOSENING = 1.0, 2.0, 0.1
 EPISODE_AVERAGING = 0.0
 EPISODE_SHAPE = 1.0
 EPISODE_CSA = 1.0
+SLOW = 0.0
+POP = 1.0
+TAIL = 0.0
 
 
 class NoiseControl:
@@ -42,7 +45,7 @@ class NoiseControl:
         self.episodes = task.max_cost > 0
         self.first_sigma = first_sigma
         #: The logarithm of the population over the least one.
-        self.level = 0.0
+        self.level = self.span = 0.0
         self.recent: list[np.ndarray] = []
         #: The recommendation, once there has been an update.
         self.average: np.ndarray | None = None
@@ -53,6 +56,8 @@ class NoiseControl:
         rates = rates_for(len(losses), gaussian.dim)
         gradient = samples.gradient(losses, rates)
         if self.episodes:
+            lr = math.exp(-SLOW * self.level)
+            gradient = gradient._replace(mean=lr * gradient.mean, chance=lr * gradient.chance)
             k = EPISODE_SHAPE
             gradient = gradient._replace(variances=k * gradient.variances, weights=k * gradient.weights)
             rates = rates._replace(
@@ -68,12 +73,12 @@ class NoiseControl:
         """Call at the end of every update, however it moved ``gaussian``."""
         self.n_updates += 1
         if self.episodes:
-            slack = LOOSENING ** min(self.n_updates, 10_000)
+            slack = math.exp(min(100.0, LOOSENING * self.n_updates / gaussian.dim))
             size = math.exp(np.log(gaussian.sigma / self.first_sigma).mean())
             gaussian.rescale(min(max(size, LEAST_STEP / slack), MOST_STEP * slack) / size)
         last = gaussian.mean if self.average is None else self.average
         self.average = last + (gaussian.mean - last) / (
-            1 + self.level + self.episodes * EPISODE_AVERAGING * min(1, self.n_updates / 50)
+            1 + self.span + self.level + self.episodes * EPISODE_AVERAGING * min(1, self.n_updates / 50)
         )
 
     def _adapt(self, gaussian: Gaussian, losses: np.ndarray) -> None:
@@ -85,7 +90,8 @@ class NoiseControl:
         stall = max(-1.0, 1 - max(_fall(self.recent), _fall(gaps)) / CLEAR_TREND)
         rate, most = (EPISODE_GROWTH, MOST_EPISODE_GROWTH) if self.episodes else (GROWTH, MOST_GROWTH)
         self.level = min(max(0.0, self.level + rate * stall), math.log(most))
-        self.population = 2 * round(self.least * math.exp(self.level) / 2)
+        self.population = 2 * round(self.least * math.exp(self.level * (POP if self.episodes else 1)) / 2)
+        self.span = self.span + TAIL * min(stall, 1) if stall > 0 else self.span * (1 + stall * 0.1)
         if stall > 0 and not self.episodes:
             gaussian.rescale(math.exp(WIDENING_SHARE * rate * stall))
 

@@ -1,0 +1,58 @@
+"""Short episodes and the survival bonus change the search, and never the result."""
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from pgpeopt import PGPE
+from pgpeopt.rl import Controller, Rollout
+
+CONSTANT = Controller(lambda params, observation: params, bounds=[(-1, 1)])
+BLIND = {"observations": spaces.Discrete(1), "see": lambda env: 0}
+
+
+def fit(toy, reward, max_steps=60_000, **options):
+    task = Rollout(toy(reward=reward, length=600, **BLIND), CONSTANT, max_episode_steps=600, **options)
+    return PGPE(max_steps=max_steps, random_state=0).fit(task)
+
+
+def steady(env, action):
+    return -abs(action[0] - 0.5)
+
+
+def test_steady_rewards_get_short_episodes_and_a_full_score(toy):
+    optimizer = fit(toy, steady, 30_000)
+    steps, fresh = optimizer.history_["steps"], optimizer.history_["purpose"] == "fresh"
+    assert np.median(steps[~fresh]) < 300
+    assert (steps[fresh] == 600).all()
+    assert optimizer.best_score_ == pytest.approx(-600 * abs(optimizer.best_params_[0] - 0.5), abs=1e-3)
+
+
+def test_shortening_can_be_switched_off(toy):
+    assert (fit(toy, steady, 12_000, shorten=False).history_["steps"] == 600).all()
+
+
+@pytest.mark.parametrize("early", [1.0, 0.0], ids=["misleading", "late"])
+def test_episodes_lengthen_where_short_ones_rank_differently(toy, early):
+    def reward(env, action):
+        return early * action[0] if env.time < 450 else -20 * abs(action[0] + 0.5)
+
+    optimizer = fit(toy, reward)
+    assert (optimizer.history_["steps"] == 600).all()
+    assert optimizer.best_params_[0] == pytest.approx(-0.5, abs=0.1)
+
+
+def test_a_score_in_mid_run_is_that_of_full_episodes(toy):
+    scores = []
+    task = Rollout(toy(reward=lambda env, action: 1 + action[0] / 100, length=1000, **BLIND), CONSTANT)
+    PGPE(max_steps=20_000, random_state=0).fit(task, callback=lambda o: scores.append(o.best_score_))
+    assert min(scores) > 980
+
+
+def test_a_generous_first_reward_does_not_teach_giving_up(toy):
+    def reward(env, action):
+        env.length = 30 if action[0] > 0 else 3
+        return 10.0 if env.time == 0 else 0.1
+
+    optimizer = PGPE(max_evals=100, random_state=0).fit(Rollout(toy(reward=reward, **BLIND), CONSTANT))
+    assert optimizer.best_score_ == pytest.approx(12.9)
