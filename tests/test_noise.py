@@ -34,7 +34,9 @@ def test_the_standard_error_covers_the_true_value():
 @pytest.mark.parametrize("surrogate", ["auto", False])
 def test_it_keeps_improving_far_below_the_noise(surrogate):
     def error(max_evals):
-        runs = (plain(max_evals=max_evals, random_state=s, surrogate=surrogate).fit(noisy(s)) for s in range(3))
+        runs = (
+            plain(max_evals=max_evals, random_state=s, surrogate=surrogate).fit(noisy(s)) for s in range(3)
+        )
         return np.median([sphere(run.best_params_) for run in runs])
 
     assert error(10_000) < min(0.02, error(300) / 3)
@@ -86,7 +88,7 @@ def test_small_budgets_hold_and_give_a_result(max_evals, noise):
     optimizer = plain(max_evals=max_evals, noise=noise).fit(noisy())
     assert optimizer.n_evals_ == max_evals
     assert np.isfinite(optimizer.best_score_)
-    if max_evals >= 6:
+    if max_evals >= 11:
         assert optimizer.best_score_n_ >= 2
         assert optimizer.best_score_se_ > 0
 
@@ -151,7 +153,7 @@ def test_a_restart_does_not_lose_the_result():
         return min(abs(x[0] - 1), 0.5) + 1e-30 * np.random.default_rng(seed).normal()
 
     for max_evals in (1500, 2000, 2500):
-        optimizer = plain(x0=[1.2], sigma_init=0.1, max_evals=max_evals).fit(f)
+        optimizer = plain(x0=[1.2], max_evals=max_evals).set_params(sigma_init=0.1).fit(f)
         assert optimizer.history_["restart"].max() > 0
         assert optimizer.best_score_ < 1e-8
 

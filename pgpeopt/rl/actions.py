@@ -30,7 +30,8 @@ class _Box(_Leaf):
         self.heads = [("gaussian", len(self.low))]
 
     def decode(self, outputs: np.ndarray) -> Any:
-        return self._clip(outputs if self.unit else outputs * self.reach + self.centre)
+        actions = self._clip(outputs if self.unit else outputs * self.reach + self.centre)
+        return actions if self.shape else list(map(np.asarray, actions))
 
     def _clip(self, values: np.ndarray) -> np.ndarray:
         values = np.minimum(np.maximum(values, self.low), self.high)
@@ -43,7 +44,7 @@ class _Box(_Leaf):
             raise ValueError("a `return` seems to be missing")
         if np.isnan(values).any():
             raise NotFinite("the controller's action was NaN")
-        return self._clip(values)[0]
+        return self._clip(values)[0, ...]
 
 
 class _Choices(_Leaf):

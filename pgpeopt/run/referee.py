@@ -48,6 +48,7 @@ class Referee:
         self.best_repeats = 0
         self.repeats = 0
         self.last_repeat = 0
+        self.took_last_chance = False
         #: The losses that the repeats still out should equal, by their rows' bytes.
         self.expected: dict[bytes, float] = {}
         self.recent_loss = math.nan
@@ -96,9 +97,10 @@ class Referee:
         assert self.best_row is not None
         used = run.history.count + run.pending.count
         # The last look that leaves enough evaluations for a final scoring.
-        last_chance = run.limits.evals - n_final(run) - 1
+        last_chance = used + run.search.batch_size >= run.limits.evals - n_final(run)
         due = any(self.last_repeat < mark <= used for mark in REPEAT_AFTER)
-        due |= self.last_repeat < last_chance <= used and self.repeats < len(REPEAT_AFTER)
+        due |= last_chance and not self.took_last_chance and self.repeats < len(REPEAT_AFTER)
+        self.took_last_chance = last_chance
         due |= left == 1 and not self.best_repeats
         if not (due or (run.ending and not self.satisfied(run))):
             return None

@@ -10,8 +10,8 @@ class Toy(gym.Env):
     """Any spaces and any reward. It refuses an action outside its space, and counts its steps."""
 
     def __init__(self, observations=None, actions=None, reward=None, see=None, length=5, counter=None):
-        self.observation_space = observations or spaces.Box(-1.0, 1.0, (2,))
-        self.action_space = actions or spaces.Box(-1.0, 1.0, (1,))
+        self.observation_space = observations if observations is not None else spaces.Box(-1.0, 1.0, (2,))
+        self.action_space = actions if actions is not None else spaces.Box(-1.0, 1.0, (1,))
         self.reward, self.see, self.length = reward, see, length
         self.counter = [] if counter is None else counter
 
@@ -37,6 +37,7 @@ class Toy(gym.Env):
 @pytest.fixture(scope="session")
 def toy():
     """``toy(**settings)`` is a function that makes such an environment."""
+
     def factory(**settings):
         spaces_of = {key: settings.pop(key) for key in ("observations", "actions") if key in settings}
         return lambda: Toy(**copy.deepcopy(spaces_of), **settings)

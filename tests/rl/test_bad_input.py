@@ -54,7 +54,8 @@ def test_a_reward_may_be_any_one_number(toy, wrap):
 
 @pytest.mark.parametrize(
     ("env", "action"),
-    [("CartPole-v1", x) for x in (2, 0.5, None, [0, 1], "left")] + [("Pendulum-v1", x) for x in (None, [0, 1])],
+    [("CartPole-v1", x) for x in (2, 0.5, None, [0, 1], "left")]
+    + [("Pendulum-v1", x) for x in (None, [0, 1])],
 )
 def test_a_controller_with_the_wrong_answer(env, action):
     with pytest.raises(ValueError, match="does not fit the action space"):
@@ -79,7 +80,11 @@ def test_a_controller_with_the_wrong_answer(env, action):
         (lambda: PGPE().fit(Rollout("CartPole-v1", Controller(max))), ValueError, "x0, space"),
         (lambda: Rollout("CartPole-v1").make_policy(np.zeros(5))([0, 0]), ValueError, r"shape \(4,\)"),
         (lambda: Rollout("CartPole-v1").make_policy(np.zeros(5))([np.nan] * 4), ValueError, "NaN"),
-        (lambda: evaluate(Rollout("CartPole-v1").make_policy(np.zeros(5)), "Acrobot-v1"), ValueError, "trained"),
+        (
+            lambda: evaluate(Rollout("CartPole-v1").make_policy(np.zeros(5)), "Acrobot-v1"),
+            ValueError,
+            "trained",
+        ),
     ],
 )
 def test_the_cause_is_named(call, error, text):

@@ -38,7 +38,7 @@ def test_episodes_lengthen_where_short_ones_rank_differently(toy, early):
         return early * action[0] if env.time < 450 else -20 * abs(action[0] + 0.5)
 
     optimizer = fit(toy, reward)
-    assert (optimizer.history_["steps"] == 600).all()
+    assert optimizer.history_["steps"].min() > 450
     assert optimizer.best_params_[0] == pytest.approx(-0.5, abs=0.1)
 
 

@@ -18,7 +18,7 @@ SPACES = {
     "one": Discrete(1),
     "two": Discrete(2, start=5),
     "many": Discrete(4, start=-1),
-    "multi": MultiDiscrete([[2, 3], [4, 1]], start=[[0, 1], [-2, 7]]),
+    "multi": MultiDiscrete([2, 3, 4, 1], start=[0, 1, -2, 7]),
     "binary": MultiBinary([2, 2]),
     "nested": Dict(z=Discrete(3), a=Tuple([Box(0, 1, (1,)), MultiBinary(2)])),
 }
@@ -51,7 +51,9 @@ def test_a_controller_sees_and_gives_raw_values(toy, name):
 
 
 def test_learns_a_table_from_discrete_observations(toy):
-    make = toy(observations=Discrete(3, start=1), actions=Discrete(3), reward=lambda env, a: a == env.last % 3)
+    make = toy(
+        observations=Discrete(3, start=1), actions=Discrete(3), reward=lambda env, a: a == env.last % 3
+    )
     policy = PGPE(max_evals=400, random_state=0).fit(Rollout(make)).best_policy_
     assert [policy(observation) for observation in (1, 2, 3)] == [1, 2, 0]
     with pytest.raises(ValueError, match="does not fit the observation space"):
