@@ -28,8 +28,8 @@ EPISODE_GROWTH, MOST_EPISODE_GROWTH = 0.01, 4.0
 #: The recommendation averages over this share of a stall. Clear progress cuts that span by the second.
 AVERAGED_SHARE, FORGETTING = 0.3, 0.1
 #: Returns are rugged, so an early collapse finds the nearest ripple. With episodes the overall spread
-#: strays from the first by at most a factor of e in this many times d^2 updates.
-STRAYING_TIME = 0.5
+#: strays from the first by at most a factor of e in d max(d / 2, this) updates.
+STRAYING_TIME = 5
 #: Until a first update is not all ties, though, it may grow by a factor of e to this power.
 MOST_SEEKING = 2.5
 
@@ -65,7 +65,7 @@ class NoiseControl:
         """Call at the end of every update, however it moved ``gaussian``."""
         self.n_updates += 1
         if self.episodes:
-            slack = self.n_updates / (STRAYING_TIME * gaussian.dim**2)
+            slack = self.n_updates / (gaussian.dim * max(gaussian.dim / 2, STRAYING_TIME))
             strayed = _size(gaussian.sigma) - self.first_size
             if not self.recent:
                 self.sought = min(strayed, MOST_SEEKING)
