@@ -79,10 +79,13 @@ def main() -> None:
         path, stretches = Path(folder, "long"), 5
         added = cpu_by_stretch(args.long, stretches, checkpoint=path) - cpu_by_stretch(args.long, stretches)
         ends = [f"{args.long // stretches * (i + 1):,}" for i in range(stretches)]
-        print_table(["evaluations up to", *ends], [["added µs each", *(f"{1e6 * each:.0f}" for each in added)]])
+        print_table(
+            ["evaluations up to", *ends], [["added µs each", *(f"{1e6 * each:.0f}" for each in added)]]
+        )
         began = time.process_time()
         load(path)
-        print(f"\nThe file has {path.stat().st_size / 1e6:.1f} MB and loads in {time.process_time() - began:.2f} s.")
+        seconds = time.process_time() - began
+        print(f"\nThe file has {path.stat().st_size / 1e6:.1f} MB and loads in {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ def calibrate() -> int:
     return int(5_000_000 * CALL_SECONDS / (time.process_time() - began))
 
 
-def rate(task: Any, settings: dict[str, Any], n_jobs: int | None, seconds: float, seed: int) -> tuple[float, float]:
+def rate(
+    task: Any, settings: dict[str, Any], n_jobs: int | None, seconds: float, seed: int
+) -> tuple[float, float]:
     """Work per second after the first batch, and the seconds to the end of that batch."""
     marks: list[tuple[float, int]] = []
 
@@ -56,7 +58,10 @@ def main() -> None:
     args = parser.parse_args()
 
     tasks = {
-        "50 ms of Python": (functools.partial(spin, turns=calibrate()), {"x0": np.ones(10), "max_evals": 10**4}),
+        "50 ms of Python": (
+            functools.partial(spin, turns=calibrate()),
+            {"x0": np.ones(10), "max_evals": 10**4},
+        ),
         args.env: (Rollout(args.env), {"max_steps": 10**7}),
     }
     rows = []

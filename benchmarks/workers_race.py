@@ -87,7 +87,12 @@ def run_tpe(f: Sleeper, seconds: float) -> None:
 
 def run_ours(f: Sleeper, goal: float, seconds: float, processes: bool) -> None:
     """At least half of ``seconds``, for the busy share's sake."""
-    settings = {"x0": start(f.function), "bounds": (-5, 5), "direction": "minimize", "random_state": f.function}
+    settings = {
+        "x0": start(f.function),
+        "bounds": (-5, 5),
+        "direction": "minimize",
+        "random_state": f.function,
+    }
     optimizer, began = PGPE(SIGMA, **settings, max_evals=10**5, n_jobs=WORKERS, asynchronous=True), []
 
     def done(optimizer: PGPE) -> bool:
@@ -117,7 +122,9 @@ def main() -> None:
         if args.processes:
             run_ours(f := Sleeper(args.functions[0], log), -math.inf, args.seconds, True)
             # Two cores take many seconds to start 32 processes.
-            print(f"Busy in the second half of the run: {busy_share(f.calls(), f.calls()[:, 0].max() / 2):.3f}")
+            print(
+                f"Busy in the second half of the run: {busy_share(f.calls(), f.calls()[:, 0].max() / 2):.3f}"
+            )
             return
         for function in args.functions:
             bests, busy = [], []
@@ -130,13 +137,17 @@ def main() -> None:
             run_ours(f := Sleeper(function, log), min(value for _, value in bests), args.seconds, False)
             calls = f.calls()
             ours = [min(calls[calls[:, 2] <= value, 1], default=math.inf) for _, value in bests]
-            ratios.append([theirs / min(own, 2 * args.seconds) for (theirs, _), own in zip(bests, ours, strict=True)])
+            ratios.append(
+                [theirs / min(own, 2 * args.seconds) for (theirs, _), own in zip(bests, ours, strict=True)]
+            )
             shares.append([busy_share(calls), *busy])
             times = [f"{theirs:.1f} / {own:.1f}" for (theirs, _), own in zip(bests, ours, strict=True)]
             rows.append([function, *times, " / ".join(f"{share:.2f}" for share in shares[-1])])
     overall = [show(np.exp(interval(np.log(column)))) for column in np.transpose(ratios)]
     rows.append(["all", *overall, " / ".join(show(interval(column)) for column in np.transpose(shares))])
-    print_table(["function", "seconds, pycma / ours", "seconds, TPE / ours", "busy: ours / pycma / TPE"], rows)
+    print_table(
+        ["function", "seconds, pycma / ours", "seconds, TPE / ours", "busy: ours / pycma / TPE"], rows
+    )
 
 
 if __name__ == "__main__":

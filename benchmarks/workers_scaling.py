@@ -24,7 +24,12 @@ LEAST_BUDGET, BUDGET_PER_WORKER = 10_000, 150
 def simulate(function: int, instance: int, workers: int, asynchronous: bool) -> tuple[float, float, bool]:
     """The seconds to the target, the driver's seconds for each evaluation, and whether it was reached."""
     f, budget = bbob(function, instance), LEAST_BUDGET + BUDGET_PER_WORKER * workers
-    settings = {"x0": start(function, instance), "bounds": (-5, 5), "direction": "minimize", "max_evals": budget}
+    settings = {
+        "x0": start(function, instance),
+        "bounds": (-5, 5),
+        "direction": "minimize",
+        "max_evals": budget,
+    }
     optimizer = PGPE(SIGMA, **settings, batch_size=workers, random_state=instance)
     out: list[tuple[float, int, np.ndarray]] = []
     now, driver, order = 0.0, 0.0, itertools.count()
@@ -62,13 +67,19 @@ def main() -> None:
     for workers in args.workers:
         row: list[object] = [workers]
         for asynchronous in (False, True):
-            seconds, driver, reached = np.transpose([simulate(*case, workers, asynchronous) for case in cases])
+            seconds, driver, reached = np.transpose(
+                [simulate(*case, workers, asynchronous) for case in cases]
+            )
             alone = seconds if alone is None else alone
             speed_up = show(np.exp(interval(np.log(alone / seconds))), 1)
             row += [f"{np.exp(np.log(seconds).mean()):.1f}", speed_up, f"{reached.sum():.0f}/{len(cases)}"]
         rows.append([*row, f"{1e3 * driver.mean():.2f}", f"{workers * driver.mean():.3f}"])
-    modes = [f"{mode}: {what}" for mode in ("batches", "asynchronous") for what in ("s", "speed-up", "reached")]
-    print_table(["workers", *modes, "driver, ms per evaluation", "driver-bound below, s per evaluation"], rows)
+    modes = [
+        f"{mode}: {what}" for mode in ("batches", "asynchronous") for what in ("s", "speed-up", "reached")
+    ]
+    print_table(
+        ["workers", *modes, "driver, ms per evaluation", "driver-bound below, s per evaluation"], rows
+    )
 
 
 if __name__ == "__main__":

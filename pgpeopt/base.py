@@ -8,12 +8,12 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
 from pgpeopt.evaluation.choose import choose_pool
-from pgpeopt.evaluation.function import as_objective
+from pgpeopt.evaluation.function import OTHER_USES, as_objective
 from pgpeopt.evaluation.objective import Objective
 from pgpeopt.run.loop import Loop, stops
 from pgpeopt.run.parallel import AsynchronousLoop, ParallelLoop
@@ -25,6 +25,22 @@ from pgpeopt.run.run import Run
 from pgpeopt.search.base import Search, Task
 from pgpeopt.storage.checkpoint import Checkpoint, save
 from pgpeopt.storage.restore import restore
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _explain_arguments(fit: Method) -> Method:
+    """Say what to do about ``fit(X, y)`` and ``fit(f, max_evals=10)``, and leave the signature as it is."""
+
+    @functools.wraps(fit)
+    def checked(self: Estimator, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > 1:
+            raise TypeError(f"fit takes the function to optimize, as in fit(f), and no data. {OTHER_USES}")
+        for name in keywords.keys() & {field.name for field in fields(self)}:
+            raise TypeError(f"{name} is a setting: write {type(self).__name__}({name}=...).fit(f).")
+        return fit(self, *arguments, **keywords)
+
+    return cast(Method, checked)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -59,6 +75,7 @@ class Estimator(Results, BaseEstimator):
             "a make_search method."
         )
 
+    @_explain_arguments
     def fit(
         self, objective: Any, *, callback: Callable[[Self], Any] | None = None, executor: Any = None
     ) -> Self:
@@ -199,11 +216,11 @@ class Estimator(Results, BaseEstimator):
             warnings.warn(
                 f"{len(failures)} of {count} evaluations failed and were ranked last; history_['reason'] "
                 f"tells why. The first: {failures[0]}",
-                stacklevel=3,
+                stacklevel=4,
             )
         if run.search.diverged:
             warnings.warn(
                 "The objective looks unbounded: the score kept improving as the parameters ran away. "
                 f"Check that direction={self.direction!r} is what you mean, or give bounds.",
-                stacklevel=3,
+                stacklevel=4,
             )

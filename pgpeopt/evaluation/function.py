@@ -13,14 +13,18 @@ from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome
 from pgpeopt.evaluation.scores import brief, read_score, read_scores
 from pgpeopt.space.signature import free_parameters, read_signature, signature_of
 
+OTHER_USES = (
+    "Bind a function's data with functools.partial. To tune a scikit-learn estimator on data, use "
+    'PGPESearchCV; to train a policy, fit(pgpeopt.rl.Rollout("CartPole-v1")).'
+)
+
 
 def as_objective(objective: Any, vectorized: bool) -> Objective:
     if isinstance(objective, Objective):
         return objective
     if not callable(objective):
         raise TypeError(
-            f"fit takes the function to optimize, as in fit(f); got {type(objective).__name__}. "
-            "To tune a scikit-learn estimator on data, use PGPESearchCV."
+            f"fit takes the function to optimize, as in fit(f); got {type(objective).__name__}. {OTHER_USES}"
         )
     if isinstance(objective, type) and issubclass(objective, Objective):
         raise TypeError(f"fit takes an instance, as in fit({objective.__name__}(...)); got the class itself.")
@@ -48,7 +52,8 @@ class Function(Objective):
                 raise ValueError(
                     "`seed` is filled in by the optimizer and cannot be tuned. Rename the parameter."
                 )
-            call, advice = f"f({', '.join(f'{name}=...' for name in candidate)})", "Take them as keywords."
+            call = f"f({', '.join(f'{name}=...' for name in candidate)})"
+            advice = f"Give it the names of the parameters, as in def f({', '.join(candidate)}), or **params."
             arguments, keywords = (), {**seed, **candidate}
         else:
             call = "f(x)"
@@ -110,7 +115,8 @@ def _failure(error: Exception, candidate: Any, job: Job) -> Outcome:
     if not job.record_errors:
         error.add_note(
             f"The objective raised this for {brief(candidate)}. Finished evaluations are kept: "
-            "warm_start=True goes on from them, and on_error='record' counts such a call as failed."
+            "warm_start=True goes on from them, and on_error='record' counts such a call as failed. "
+            "To keep a parameter in a range, give bounds or space."
         )
         raise error
     return Outcome(math.nan, f"{type(error).__name__}: {error}")

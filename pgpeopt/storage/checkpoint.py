@@ -84,7 +84,6 @@ def save(estimator: Estimator, path: Any) -> None:
         if file.beside("lock").exists():
             file.lock()
         if file.path.exists() and file.path.stat().st_size:
-            for _ in file.read():
-                pass
+            Contents(file)
         own = estimator._checkpoint if estimator.checkpoint is not None else None
         file.replace(first_record(estimator, is_checkpoint=own is not None and own.file.path == file.path))

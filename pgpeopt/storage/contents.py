@@ -135,6 +135,12 @@ class Contents:
     def __init__(self, file: RecordFile) -> None:
         self.path = file.path
         records = list(file.read())
+        if records and "kind" in records[0].tree:
+            kind = records[0].tree["kind"]
+            raise ValueError(
+                f"{file.path} is a checkpoint of {kind}, and was left as it is. Go on with it by "
+                f"{kind}(..., checkpoint=path, warm_start=True), or choose another path."
+            )
         try:
             tree, (self.binary,) = records[0]
             self.inner = tree.pop("inner")

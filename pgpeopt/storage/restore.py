@@ -49,7 +49,7 @@ def restore(settings: Estimator, problem: Problem, saved: Contents) -> Run:
     warnings.warn(
         f"The run in {saved.path} cannot go on bit for bit, as {why}. All of its results are kept, and a "
         "new search goes on from its mean and sigma.",
-        stacklevel=4,
+        stacklevel=3,
     )
     _take_over(run, settings, saved)
     return run

@@ -105,7 +105,9 @@ def test_a_bad_setting_is_named_and_the_last_run_is_kept(sphere, name, value):
 def test_bad_arguments_of_fit_are_named(sphere):
     with pytest.raises(TypeError, match="PGPESearchCV"):
         PGPE(x0=[1.0]).fit(np.ones((5, 2)))
-    for name in ("callback", "executor"):
+    with pytest.raises(TypeError, match="no data"):
+        PGPE(x0=[1.0]).fit(np.ones((5, 2)), np.ones(5))
+    for name in ("callback", "executor", "max_evals"):
         with pytest.raises(TypeError, match=name):
             PGPE(x0=[1.0]).fit(sphere, **{name: 4})
     with pytest.raises(ValueError, match="Give x0, space"):

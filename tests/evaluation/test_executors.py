@@ -106,7 +106,7 @@ def test_max_steps_is_a_hard_cap_when_asynchronous(threads, max_steps):
     optimizer = PGPE(max_steps=max_steps, asynchronous=True, n_jobs=6, random_state=0)
     optimizer.fit(Rollout("CartPole-v1", max_episode_steps=30), executor=threads)
     assert optimizer.stop_reason_ == "max_steps"
-    assert max_steps / 2 < optimizer.n_steps_ <= max_steps
+    assert max_steps - 2 * 30 < optimizer.n_steps_ <= max_steps
 
 
 def test_when_the_time_is_up_waiting_candidates_are_not_begun(sphere):

@@ -8,7 +8,7 @@ import struct
 import numpy as np
 import pytest
 
-from pgpeopt import PGPE, load
+from pgpeopt import PGPE, PGPESearchCV, load
 
 pytestmark = pytest.mark.filterwarnings("error:The run in")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
@@ -160,3 +160,13 @@ def test_a_class_that_is_not_defined_is_asked_for_and_not_imported(tmp_path, sta
         load(tmp_path / "run")
     with pytest.raises(RuntimeError, match="in use by another run"):
         PGPE(x0=[0.0], checkpoint=tmp_path / "run", warm_start=True).ask()
+
+
+def test_a_checkpoint_of_a_cross_validated_search_is_told_apart(tmp_path, sphere):
+    from sklearn.linear_model import Ridge
+
+    path = tmp_path / "search"
+    PGPESearchCV(Ridge(), {"alpha": [1, 2]}, n_iter=2, cv=2, checkpoint=path).fit(np.eye(6), np.arange(6))
+    for call in (load, PGPE(x0=X0, max_evals=2).fit(sphere).save):
+        with pytest.raises(ValueError, match="checkpoint of PGPESearchCV"):
+            call(path)
