@@ -79,6 +79,24 @@ def pycma(f: Function, start: Start, sigma: float, budget: int, seed: int) -> No
     cma.fmin2(f, start, sigma, _cma_options(budget, seed), restarts=9)
 
 
+def pycma_diagonal(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
+    import cma
+
+    cma.fmin2(f, start, sigma, {**_cma_options(budget, seed), "CMA_diagonal": True}, restarts=9)
+
+
+def pycma_bipop(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
+    import cma
+
+    cma.fmin2(f, start, sigma, _cma_options(budget, seed), restarts=9, bipop=True)
+
+
+def cobyqa(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
+    options = {"initial_tr_radius": sigma, "final_tr_radius": 1e-9, "maxfev": budget + 1}
+    while True:  # Until `Finished`.
+        minimize(f, start(), method="COBYQA", options=options)
+
+
 def lq_cma(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
     import cma
 
@@ -96,4 +114,7 @@ SOLVERS: dict[str, Solver] = {
     "pycma": pycma,
     "lq-CMA-ES": lq_cma,
     "SLSQP": slsqp,
+    "pycma-diagonal": pycma_diagonal,
+    "BIPOP": pycma_bipop,
+    "COBYQA": cobyqa,
 }
