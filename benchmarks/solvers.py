@@ -69,6 +69,11 @@ def pgpe_plain(f: Function, start: Start, sigma: float, budget: int, seed: int) 
     pgpe(f, start, sigma, budget, seed, surrogate=False)
 
 
+def pgpe_shifted(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
+    """Shows whether anything is gained from the optimum's being 0."""
+    pgpe(lambda x: f(x) + 100, start, sigma, budget, seed)
+
+
 def _cma_options(budget: int, seed: int) -> dict[str, object]:
     return {"maxfevals": budget, "seed": seed + 1, "verbose": -9}
 
@@ -111,6 +116,7 @@ def slsqp(f: Function, start: Start, sigma: float, budget: int, seed: int) -> No
 SOLVERS: dict[str, Solver] = {
     "PGPE": pgpe,
     "PGPE-plain": pgpe_plain,
+    "PGPE-shifted": pgpe_shifted,
     "pycma": pycma,
     "lq-CMA-ES": lq_cma,
     "SLSQP": slsqp,

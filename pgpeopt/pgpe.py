@@ -8,12 +8,10 @@ from typing import Any
 from pgpeopt.checks import check_count, check_option
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
-from pgpeopt.search.pgpe import PGPESearch, Settings
+from pgpeopt.search.pgpe import MOST_SCOUTED, PGPESearch, Settings
 
 #: "auto" learns correlations up to the first size. Past the second, their matrix is refused.
 MOST_AUTO_FULL, MOST_FULL = 100, 5000
-#: The surrogate's cost grows with the cube of the dimension, so past this it is refused.
-MOST_SURROGATE = 200
 
 
 @dataclass(eq=False, repr=False)
@@ -68,9 +66,9 @@ class PGPE(Optimizer):
             raise ValueError(
                 f"covariance='full' takes up to {MOST_FULL} parameters, not {dim}. Use 'diagonal'."
             )
-        if surrogate and dim > MOST_SURROGATE:
+        if surrogate and dim > MOST_SCOUTED:
             raise ValueError(
-                f"surrogate=True takes up to {MOST_SURROGATE} parameters, not {dim}. Use 'auto'."
+                f"surrogate=True takes up to {MOST_SCOUTED} parameters, not {dim}. Use 'auto'."
             )
         population = None
         if self.population_size != "auto":

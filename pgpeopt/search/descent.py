@@ -19,6 +19,9 @@ from pgpeopt.search.surrogate.screen import Screen
 
 #: On a plateau, sigma grows by this factor in each update.
 WIDENING = 2.0
+#: With many workers, an update waits for this share of them: oftener, results would be stale; less often, the
+#: distribution would. Tuned by simulation on BBOB's instances 1 and 2.
+WIDTH_SHARE = 1 / 3
 #: A user who asks on and on without telling does not make each ask slower: past this many numbers, older
 #: draws are let go, and their results are taken like any other points'.
 MOST_KEPT = 20_000
@@ -68,7 +71,7 @@ class Descent:
         screen, population = self.screen, self.base_population
         # Once noise has made the population grow, a model that seems to predict has only seen wider samples.
         swamped = self.task.noisy and self.noise.population > 2 * population
-        self.screening = screen is not None and screen.trusted(self.task.noisy, population) and not swamped
+        self.screening = screen is not None and screen.trusted(self.task, population) and not swamped
 
     def move_to(self, mean: np.ndarray, sigma: np.ndarray | None = None) -> None:
         """Go on from a point that was found in another way."""
@@ -87,19 +90,19 @@ class Descent:
     @property
     def wanted(self) -> int:
         """The evaluations in this update."""
-        task = self.task
+        least = int(WIDTH_SHARE * self.task.width)
         if self.screening and self.screen is not None:
-            return round_up(self.screen.wanted(self.base_population), task.width)
+            return max(self.screen.wanted(self.base_population), least)
         if self.fixed:
             return self.base_population
-        wanted = self.noise.population if task.noisy else self.base_population
-        return wanted if task.width == 1 else round_up(wanted, task.width * (1 + task.width % 2))
+        return max(self.noise.population if self.task.noisy else self.base_population, least // 2 * 2)
 
     @property
     def batch_size(self) -> int:
-        wanted = self.wanted
+        wanted, width = self.wanted, self.task.width
         missing = wanted - (self.next_tag - self.first_tag)
-        return missing if missing > 0 else max(1, wanted - self.n_results)
+        size = missing if missing > 0 else max(1, wanted - self.n_results)
+        return size if self.fixed else round_up(size, width)
 
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         first = not len(self.points)

@@ -21,9 +21,12 @@ from pgpeopt.search.surrogate.survey import Survey, survey_length
 
 #: The tag of the start and of the survey's points. The descents' tags follow it.
 OPENING = 0
-#: "auto" uses the surrogate up to this dimension, and up to this many evaluations for each parameter:
-#: an objective that can be called more often is cheaper than the models.
-MOST_AUTO_SURROGATE, SURROGATE_EVALS = 100, 2000
+#: The largest dimensions for kernel models and for slope descents, where each reaches about a fifth of a
+#: millisecond for each evaluation.
+MOST_MODELLED, MOST_SCOUTED = 100, 750
+#: "auto" drops the surrogate after this many evaluations for each parameter: an objective that can be called
+#: more often is cheaper than the models.
+SURROGATE_EVALS = 2000
 
 
 class Settings(NamedTuple):
@@ -58,13 +61,14 @@ class PGPESearch(Search):
         self.scout: Scout | None = None
         self.survey: Survey | None = None
         # The returns of episodes shift with each update's seed and length, so no model of them lasts.
-        suits = domain.dim <= MOST_AUTO_SURROGATE and not task.max_cost
-        if suits if settings.surrogate is None else settings.surrogate:
+        wanted = not task.max_cost if settings.surrogate is None else settings.surrogate
+        if wanted and domain.dim <= MOST_MODELLED:
             self.archive = Archive(domain.dim, 3 * neighbourhood_size(domain.dim))
             if survey_length(task, settings.sigma):
                 self.survey = Survey(task, settings.sigma)
-            if not domain.discrete.any() and (domain.low < domain.high).any():
-                self.scout = Scout(task, settings.sigma)
+        continuous = not domain.discrete.any() and (domain.low < domain.high).any()
+        if wanted and continuous and domain.dim <= MOST_SCOUTED:
+            self.scout = Scout(task, settings.sigma)
         self.descent = self._new_descent(domain.start, OPENING + 1)
 
     # What the run reads
@@ -102,6 +106,10 @@ class PGPESearch(Search):
     def diverged(self) -> bool:  # type: ignore[override]
         return bool(self.restarts.far(self.best_point).any())
 
+    @property
+    def plain(self) -> bool:
+        return self.archive is None and self.scout is None
+
     def seed_round(self, batch_number: int) -> int:
         return self.n_rounds
 
@@ -120,7 +128,7 @@ class PGPESearch(Search):
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         if self.descent.over:
             self._restart()
-        if self.started and self.archive is None:
+        if self.started and self.plain:
             return self.descent.propose(n)
         scout, parts = self.scout, []
         with OneThread():
@@ -172,7 +180,7 @@ class PGPESearch(Search):
                 and not self.descent.within_reach(self.best_point[None])[0]
             ):
                 self.descent.move_to(self.best_point)
-        if self.archive is None and min(tags) > OPENING and max(tags) < FIRST_TAG:
+        if self.plain and min(tags) > OPENING and max(tags) < FIRST_TAG:
             self._learn_samples(told)
             return
         with OneThread():
@@ -222,7 +230,7 @@ class PGPESearch(Search):
             return
         self.n_rounds += 1
         self.n_converged += descent.over
-        if self.archive is None:
+        if self.plain:
             return
         if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * descent.gaussian.dim:
             self.archive = self.scout = descent.screen = None

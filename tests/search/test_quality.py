@@ -106,9 +106,16 @@ def test_parameters_of_very_different_sizes_need_no_sigma():
     np.testing.assert_allclose(np.abs(found.best_params_), truth, rtol=1e-3)
 
 
+def test_slopes_serve_hundreds_of_parameters():
+    weights = np.logspace(0, 2, 150)
+    found = minimize(lambda X: X**2 @ weights, np.ones(150), vectorized=True, max_evals=12_000, target=1e-8)
+    assert found.stop_reason_ == "target"
+
+
 def test_the_diagonal_learns_scales_in_many_dimensions():
     weights = np.logspace(0, 4, 150)
-    found = minimize(lambda X: X**2 @ weights, np.ones(150), vectorized=True, max_evals=60_000, target=1e-6)
+    options = {"vectorized": True, "surrogate": False, "max_evals": 60_000, "target": 1e-6}
+    found = minimize(lambda X: X**2 @ weights, np.ones(150), **options)
     assert found.stop_reason_ == "target"
 
 

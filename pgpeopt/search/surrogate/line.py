@@ -1,4 +1,4 @@
-"""A line search by parabolas, one evaluation at a time."""
+"""A line search by parabolas."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import math
 #: How far past the best step so far the next may go, and how far short of the shortest failure.
 MOST_GROWTH = 10.0
 FIRST_CUT, LATER_CUT = 0.01, 0.1
-#: The evaluations after which any gain is accepted, and after which the search gives up.
+#: The rounds after which any gain is accepted, and after which the search gives up.
 PATIENCE, MOST_STEPS = 8, 12
 
 
@@ -18,15 +18,19 @@ class LineSearch:
     def __init__(self, loss: float, slope: float, tolerance: float) -> None:
         self.slope, self.tolerance = slope, tolerance
         self.steps, self.losses = [0.0], [loss]
-        self.best = 0
+        self.best = self.n_rounds = 0
 
-    def next_step(self, step: float, loss: float) -> float | None:
-        """Take in one evaluation. ``None`` once the gain still to be had is below the tolerance."""
-        steps, losses = self.steps, self.losses
-        place = bisect.bisect(steps, step)
-        steps.insert(place, step)
-        losses.insert(place, loss)
-        best = self.best = losses.index(min(losses))
+    def add(self, steps: list[float], losses: list[float]) -> None:
+        for step, loss in zip(steps, losses, strict=True):
+            place = bisect.bisect(self.steps, step)
+            self.steps.insert(place, step)
+            self.losses.insert(place, loss)
+        self.best = self.losses.index(min(self.losses))
+        self.n_rounds += 1
+
+    def next_step(self) -> float | None:
+        """``None`` once the gain still to be had is below the tolerance."""
+        steps, losses, best = self.steps, self.losses, self.best
         if best and losses[best + 1 : best + 2] == [losses[best]]:
             return None
         if best == 0 or len(steps) == 2:
@@ -39,14 +43,14 @@ class LineSearch:
             curvature = ((fc - fb) / (c - b) - secant) / (c - a)
             vertex = 0.5 * (a + b) - secant / (2 * curvature) if curvature > 0 else math.inf
         if best == 0:
-            cut = FIRST_CUT if len(steps) == 2 and loss < math.inf else LATER_CUT
+            cut = FIRST_CUT if self.n_rounds == 1 and losses[1] < math.inf else LATER_CUT
             step = min(max(vertex, cut * steps[1]), 0.5 * steps[1])
         else:
             gap = vertex - steps[best]
             remaining = curvature * gap * gap if curvature > 0 else math.inf
-            if not remaining > self.tolerance * (losses[0] - losses[best]) or len(steps) > PATIENCE:
+            if not remaining > self.tolerance * (losses[0] - losses[best]) or self.n_rounds >= PATIENCE:
                 return None
             if curvature == math.inf:  # Against a wall of failures there is no parabola to follow.
                 return None
             step = min(vertex, MOST_GROWTH * steps[best])
-        return step if step > 0 and step not in steps and len(steps) <= MOST_STEPS else None
+        return step if step > 0 and step not in steps and self.n_rounds < MOST_STEPS else None

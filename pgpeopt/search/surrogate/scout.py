@@ -15,8 +15,8 @@ LEAST_STEPS = 10
 #: them that found the loss smooth. Before any has, this much of one counts. Tuned on BBOB's instances 1 to 5.
 SCOUTING_SHARE, BENEFIT_OF_DOUBT = 0.5, 0.2
 #: Along a kink, short steps go on for ever. Once they have taken this share of the budget, or this many steps'
-#: worth, the Gaussian gets this many evaluations for each of theirs.
-POLISHING_SHARE, POLISHING_STEPS, TURNS = 0.08, 30, 1.0
+#: worth, the Gaussian gets every second evaluation.
+POLISHING_SHARE, POLISHING_STEPS = 0.08, 30
 #: A point is asked for again once this many rounds of later results have overtaken it, and the descent is
 #: given up when that has happened this often for one step.
 PATIENCE, MOST_REPEATS = 3, 2
@@ -57,7 +57,7 @@ class Scout:
     def send(self, start: np.ndarray) -> None:
         domain = self.task.domain
         start = domain.to_points(domain.repair(start[None]))[0]
-        self.descent = SlopeDescent(domain, start, self.sigma, self.task.rng)
+        self.descent = SlopeDescent(self.task, start, self.sigma)
         self.n_sent += 1
         self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))
         self._begin_step()
@@ -81,7 +81,7 @@ class Scout:
         for i, (loss, tag) in enumerate(zip(told.losses.tolist(), told.tags.tolist(), strict=True)):
             if tag < FIRST_TAG:
                 telling.append(i)
-                self.credit += 1 / TURNS
+                self.credit += 1
             elif descent and (place := self.out.pop(tag, None)) is not None:
                 descent.points[place], descent.losses[place] = told.points[i], loss
                 self.n_evals += 1

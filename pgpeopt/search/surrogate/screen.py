@@ -13,8 +13,8 @@ from pgpeopt.search.surrogate.local import LocalModel
 from pgpeopt.space.domain import Domain
 
 #: By the model's rank agreement, tuned on BBOB's instances 1 to 5: where it starts to rank the population,
-#: without noise and with it;
-TRUSTED, TRUSTED_UNDER_NOISE = 0.0, 0.6
+#: and the same under noise, or where the workers can evaluate all of it at once anyway;
+TRUSTED, TRUSTED_WARILY = 0.0, 0.6
 #: where the share of the population that is evaluated starts to fall, and where one sample is enough;
 DOUBTFUL, CERTAIN, MOST_EVALUATED = 0.3, 0.8, 0.3
 #: where its optimum is evaluated too; and where it moves the mean and reshapes the covariance.
@@ -42,8 +42,8 @@ class Screen:
         #: The last optimum where it turned out the best point, and the whitened length of its step.
         self.success: tuple[np.ndarray, float] | None = None
 
-    def trusted(self, noisy: bool, population: int) -> bool:
-        least = TRUSTED_UNDER_NOISE if noisy else TRUSTED
+    def trusted(self, task: Task, population: int) -> bool:
+        least = TRUSTED_WARILY if task.noisy or task.width >= population else TRUSTED
         return self.model.quality > -1 and self.trust > least and population <= self.model.size
 
     def wanted(self, population: int) -> int:
@@ -73,7 +73,7 @@ class Screen:
         self.trust = (
             model.quality if self.trust == -1 else self.trust + SMOOTHING * (model.quality - self.trust)
         )
-        if not self.trusted(task.noisy, population):
+        if not self.trusted(task, population):
             if model.quality > -1:
                 self.rest, self.next_rest = self.next_rest // 4, min(self.next_rest + 1, 4 * LONGEST_REST)
             return

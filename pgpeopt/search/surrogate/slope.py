@@ -11,9 +11,10 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
+from pgpeopt.search.base import Task
+from pgpeopt.search.surrogate.curvature import Curvature
 from pgpeopt.search.surrogate.line import LineSearch
 from pgpeopt.search.surrogate.quadratic import least_point
-from pgpeopt.space.domain import Domain
 
 #: The first perturbation, in sigmas. Later ones lie within these factors of it, and are this share of
 #: the length along which the model changes by the last gain. Central differences take longer ones.
@@ -26,10 +27,10 @@ LONGEST_STEP, STEP_GROWTH = 5.0, 4.0
 LINE_TOLERANCE = 0.3
 #: One of the first two steps that gains less than this share of what the slope promised shows ripples.
 ROUGH_SHARE = 0.1
-#: A step is short below this share of a typical sample.
-SHORT_STEP = 0.01
-#: Directions not yet explored get at least the step that would gain this share of the last gain.
-UNEXPLORED_GAIN = 0.1
+#: A step is short below this share of a typical sample, and three gain little below this share of the loss.
+SHORT_STEP, SLIGHT_GAIN = 0.01, 0.003
+#: With several workers, these multiples of a step are tried at once.
+MULTIPLES = (1.0, 0.3, 2.5, 0.05)
 #: The descent ends when three steps gain less than this share of the way to a better point found elsewhere,
 HOPELESS_SHARE = 1e-3
 #: or less than floats resolve, or less than this share of all its gains while hardly moving.
@@ -42,24 +43,22 @@ class SlopeDescent:
     Lengths are in units of ``sigma``. Its ``stage`` is "probe", "halfway", "slope", "line" or "over".
     """
 
-    def __init__(
-        self, domain: Domain, start: np.ndarray, sigma: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        self.domain, self.sigma = domain, sigma
-        self.free = np.flatnonzero(domain.low < domain.high)
+    def __init__(self, task: Task, start: np.ndarray, sigma: np.ndarray) -> None:
+        self.task, self.sigma = task, sigma
+        self.free = np.flatnonzero(task.domain.low < task.domain.high)
         size = len(self.free)
         self.point, self.loss = start, math.inf
         self.central = False
         self.n_steps = 0
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
-        #: The inverse Hessian is ``learnt + softness * unexplored``, so that its first guess can be revised.
-        self.learnt, self.unexplored, self.softness = np.zeros((size, size)), np.eye(size), 0.0
-        self.inverse_hessian = np.eye(size)
+        self.curvature = Curvature(size)
+        # The first direction, which is the probe, is a mixture, so that it shows a dependence on any parameter.
+        mirror = task.rng.standard_normal(size) / math.sqrt(size)
+        mirror[0] += 1
+        self.curvature.axes -= np.outer(mirror, 2 * mirror / mirror.dot(mirror))
         self.line = LineSearch(0.0, 0.0, 0.0)
-        self.trial_step, self.best_trial = 1.0, start
-        # A random first direction shows a dependence on any parameter.
-        self.first_basis = np.linalg.qr(rng.standard_normal((size, size)))[0]
+        self.trial_steps, self.best_trial = [1.0], start
         self.samples, self.sample_losses = self._perturbed(), np.zeros(size)
         self._offer("probe", np.array([start, self.samples[0]]))
 
@@ -70,8 +69,9 @@ class SlopeDescent:
 
     @property
     def polishing(self) -> bool:
-        """Whether its steps have become short."""
-        return self.smooth and bool(self.step.dot(self.step) < SHORT_STEP**2 * len(self.step))
+        """Whether its steps have become short, and change only the loss's later digits."""
+        slight = self.smooth and sum(self.gains[-3:]) < SLIGHT_GAIN * abs(self.loss)
+        return slight and bool(self.step.dot(self.step) < SHORT_STEP**2 * len(self.step))
 
     def _offer(self, stage: str, points: np.ndarray) -> None:
         self.stage, self.points, self.losses = stage, points, np.full(len(points), math.nan)
@@ -80,7 +80,7 @@ class SlopeDescent:
         """All ``losses`` are in, and ``points`` are as evaluated. ``rival`` is the least loss known."""
         points, losses = self.points, self.losses
         if self.stage == "line":
-            self._follow_line(points[0], float(losses[0]), rival)
+            self._follow_line(rival)
         elif not np.isfinite(losses).all():
             self._end()
         elif self.stage == "probe":
@@ -114,23 +114,22 @@ class SlopeDescent:
 
     def _perturbed(self) -> np.ndarray:
         """Points around the current one, along the model's axes, so that stiff directions spoil no others."""
-        domain, free, sigma = self.domain, self.free, self.sigma[self.free]
+        domain, free, sigma = self.task.domain, self.free, self.sigma[self.free]
         first = max(PERTURBATION, 1e-12 * float(np.abs(self.point[free] / sigma).max()))
         first *= CENTRAL_FACTOR if self.central else 1.0
-        lengths, basis = np.full(len(free), first), self.first_basis
         below, above = (self.point - domain.low)[free] / sigma, (domain.high - self.point)[free] / sigma
         # Beside a bound, a parameter moves alone and inwards.
-        clear = np.minimum(below, above) > PERTURBATION_RANGE[1] * first
-        if self.softness or not clear.all():
-            basis = np.diag(np.where(below > above, -1.0, 1.0))
-            softness = self.inverse_hessian.diagonal().copy()
-            if clear.any():
-                block = np.ix_(clear, clear)
-                softness[clear], vectors, _ = lapack.dsyevd(self.inverse_hessian[block])
-                basis[block] = vectors.T
-            if self.softness:
-                wanted = PERTURBATION_SHARE * np.sqrt(np.abs(softness) * self.gains[-1])
-                lengths = np.clip(wanted, first * PERTURBATION_RANGE[0], first * PERTURBATION_RANGE[1])
+        clear = np.minimum(below, above) > 2 * PERTURBATION_RANGE[1] * first
+        basis, softness = (
+            np.diag(np.where(below > above, -1.0, 1.0)),
+            self.curvature.inverse.diagonal().copy(),
+        )
+        if clear.any():
+            basis[np.ix_(clear, clear)], softness[clear] = self.curvature.directions(clear)
+        lengths = np.full(len(free), first)
+        if self.curvature.softness:
+            wanted = PERTURBATION_SHARE * np.sqrt(np.abs(softness) * self.gains[-1])
+            lengths = np.clip(wanted, first * PERTURBATION_RANGE[0], first * PERTURBATION_RANGE[1])
         offsets = np.zeros((len(free), domain.dim))
         offsets[:, free] = basis * lengths[:, None] * sigma
         if domain.constraints is not None:
@@ -151,61 +150,55 @@ class SlopeDescent:
                 offsets[:size] - share[:, None] * offsets[size:],
                 changes[:size] - share * changes[size:],
             )
-        elif self.softness:
-            _, _, curved, singular = lapack.dgesv(self.inverse_hessian, offsets.T)
-            changes = changes if singular else changes - 0.5 * np.einsum("ij,ji->i", offsets, curved)
+        elif self.curvature.softness:
+            changes = changes - self.curvature.bend(offsets)
         _, _, gradient, singular = lapack.dgesv(offsets, changes)
         return gradient * math.nan if singular else gradient
 
     def _turn(self) -> None:
-        """Learn the curvature from the new slope, and set out along the model's step."""
-        gradient, sigma, size = self._estimate_gradient(), self.sigma[self.free], len(self.free)
-        steepness = math.hypot(*gradient.tolist())
-        if not 0 < steepness < math.inf:
+        """Learn the curvature from the new slope."""
+        gradient = self._estimate_gradient()
+        if not (np.isfinite(gradient).all() and gradient.any()):
             return self._end()
-        change, self.gradient = gradient - self.gradient, gradient
-        if (curvature := float(self.step.dot(change))) > 0:
-            keep = np.eye(size) - np.outer(change, self.step / curvature)
-            self.learnt = keep.T.dot(self.learnt).dot(keep) + np.outer(self.step, self.step / curvature)
-            self.unexplored = keep.T.dot(self.unexplored).dot(keep)
-            self.softness = max(self.softness, float(self.step.dot(self.step)) / curvature)
-        if self.softness:
-            share = max(float((gradient / steepness).dot(self.unexplored).dot(gradient / steepness)), 1e-300)
-            bold = min(UNEXPLORED_GAIN * self.gains[-1] / steepness / steepness / share, 1e6 * self.softness)
-            self.inverse_hessian = self.learnt + max(self.softness, bold) * self.unexplored
-        else:
-            self.inverse_hessian = (
-                np.eye(size) * max(math.sqrt(size), STEP_GROWTH * np.linalg.norm(self.step)) / steepness
-            )
-        if not np.isfinite(self.inverse_hessian).all():
+        self.curvature.learn(self.step, gradient - self.gradient)
+        self.gradient = gradient
+        self._set_out()
+
+    def _set_out(self) -> None:
+        """Start a line search along the model's step."""
+        gradient, sigma, size = self.gradient, self.sigma[self.free], len(self.free)
+        stretched = STEP_GROWTH * float(np.linalg.norm(self.step))
+        first_length = max(math.sqrt(size), stretched)
+        if not self.curvature.revise(gradient, self.gains[-1] if self.gains else 0.0, first_length):
             return self._end()
-        values, vectors, _ = lapack.dsyevd(self.inverse_hessian)
-        root = (vectors * np.sqrt(np.maximum(values, 1e-15 * values[-1]))).T
-        axes = np.zeros((size, self.domain.dim))
+        root = self.curvature.root()
+        axes = np.zeros((size, self.task.domain.dim))
         axes[:, self.free] = root * sigma
-        target = least_point(self.domain, self.point, axes, root.dot(gradient))
+        target = least_point(self.task.domain, self.point, axes, root.dot(gradient))
         self.direction = (target - self.point)[self.free] / sigma
         slope = float(gradient.dot(self.direction))
         if not -math.inf < slope < 0:
             return self._stall()
         step = 1.0
         if self.gains:
-            longest = max(LONGEST_STEP * math.sqrt(size), STEP_GROWTH * float(np.linalg.norm(self.step)))
+            longest = max(LONGEST_STEP * math.sqrt(size), stretched)
             step = min(step, longest / float(np.linalg.norm(self.direction)), 4 * self.gains[-1] / -slope)
         self.line = LineSearch(self.loss, slope, LINE_TOLERANCE / (size + 1))
         self._try(step)
 
     def _try(self, step: float) -> None:
-        point = self.point.copy()
-        point[self.free] += step * self.direction * self.sigma[self.free]
-        self.trial_step = step
-        self._offer("line", point[None])
+        steps = [step * multiple for multiple in MULTIPLES[: self.task.width]]
+        self.trial_steps = [each for each in steps if each not in self.line.steps]
+        points = np.tile(self.point, (len(self.trial_steps), 1))
+        points[:, self.free] += np.outer(self.trial_steps, self.direction * self.sigma[self.free])
+        self._offer("line", points)
 
-    def _follow_line(self, point: np.ndarray, loss: float, rival: float) -> None:
+    def _follow_line(self, rival: float) -> None:
         line = self.line
-        if loss < line.losses[line.best]:
-            self.best_trial = point
-        step = line.next_step(self.trial_step, loss)
+        if self.losses.min() < line.losses[line.best]:
+            self.best_trial = self.points[self.losses.argmin()]
+        line.add(self.trial_steps, self.losses.tolist())
+        step = line.next_step()
         if step is not None:
             return self._try(step)
         if line.best == 0:
