@@ -44,7 +44,7 @@ MODELS: dict[str, tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], list[flo
 
 
 def fit_hits(solver: str, name: str, seed: int) -> np.ndarray:
-    """The loss is the mean squared residual in percent of the data's spread, squared. It is 0 at the truth."""
+    """The loss is the mean square of the residuals, in percent of the data's spread: 0 at the truth."""
     model, truth, times = MODELS[name]
     data, rng = model(np.array(truth), times), np.random.default_rng(seed)
     guess = truth * np.exp(rng.uniform(-0.7, 0.7, len(truth)))

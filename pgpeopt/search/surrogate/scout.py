@@ -14,8 +14,8 @@ LEAST_STEPS = 10
 #: Descents from new starts may take this many evaluations for each of the Gaussian's, times the share of
 #: them that found the loss smooth. Before any has, this much of one counts. Tuned on BBOB's instances 1 to 5.
 SCOUTING_SHARE, BENEFIT_OF_DOUBT = 0.5, 0.2
-#: Along a kink, short steps go on for ever. Once they have taken this share of the budget, or this many steps'
-#: worth, the Gaussian gets every second evaluation.
+#: Along a kink, short steps go on for ever. Once they have taken this share of the budget, or this many
+#: steps' worth, the Gaussian gets every second evaluation.
 POLISHING_SHARE, POLISHING_STEPS = 0.08, 30
 #: A point is asked for again once this many rounds of later results have overtaken it, and the descent is
 #: given up when that has happened this often for one step.
@@ -76,7 +76,10 @@ class Scout:
         return self.descent.points[places], tags
 
     def learn(self, told: Told, rival: float) -> list[int]:
-        """Take its own of these results. Return the positions of all but the tiny perturbations."""
+        """Take its own of these results. Return the positions of those for the other parts.
+
+        Of its own they get only the first: the rest cluster, and would narrow the models to one spot.
+        """
         descent, telling = self.descent, []
         for i, (loss, tag) in enumerate(zip(told.losses.tolist(), told.tags.tolist(), strict=True)):
             if tag < FIRST_TAG:
@@ -87,7 +90,7 @@ class Scout:
                 self.n_evals += 1
                 self.credit -= descent.polishing
                 self.overtaken = -len(told.tags)
-                if place == 0 and descent.stage in ("probe", "line"):
+                if place == 0 and descent.stage == "probe":
                     telling.append(i)
         if descent and not self.queue:
             if self.out:

@@ -53,7 +53,7 @@ class SlopeDescent:
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
         self.curvature = Curvature(size)
-        # The first direction, which is the probe, is a mixture, so that it shows a dependence on any parameter.
+        # The first direction, the probe, is a mixture, so that it shows a dependence on any parameter.
         mirror = task.rng.standard_normal(size) / math.sqrt(size)
         mirror[0] += 1
         self.curvature.axes -= np.outer(mirror, 2 * mirror / mirror.dot(mirror))
