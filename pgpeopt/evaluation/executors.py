@@ -22,6 +22,7 @@ class Borrowed(Pool):
         self.key = uuid.uuid4().hex
         #: How many of the next jobs carry the objective.
         self.n_to_send = width
+        self.broken = False
 
     def open(self, objective: Evaluate) -> None:
         self.objective = objective
@@ -37,10 +38,12 @@ class Borrowed(Pool):
         try:
             reply = future.result()
         except BrokenExecutor as error:
-            error.add_note(
-                "Finished evaluations are kept: warm_start=True goes on from them. With n_jobs and no "
-                "executor, a crashed worker costs only its own evaluation."
-            )
+            if not self.broken:
+                error.add_note(
+                    "Finished evaluations are kept: warm_start=True goes on from them. With n_jobs and no "
+                    "executor, a crashed worker costs only its own evaluation."
+                )
+            self.broken = True
             raise
         self.n_to_send += reply is None
         return reply
@@ -56,6 +59,12 @@ class Borrowed(Pool):
         if not any(future.running() for future in self.jobs):
             return []
         return [self.jobs.pop(future)[0] for future in list(self.jobs) if future.cancel()]
+
+    def close(self) -> None:
+        # Cancelling a future of a broken ProcessPoolExecutor can hang its shutdown in Python 3.11.
+        if self.broken:
+            self.jobs.clear()
+        super().close()
 
 
 class Threads(Borrowed):

@@ -62,22 +62,25 @@ class Loop:
                 self.progress.close()
 
     def _rounds(self) -> None:
+        while self.run.stop_reason is None or self.run.unlearnt:
+            self._round()
+
+    def _round(self) -> None:
+        """A call of its own, so that one population is freed before the next is drawn."""
         run = self.run
-        while run.stop_reason is None or run.unlearnt:
-            # What an interrupted run left open comes first.
-            if run.unlearnt:
-                batch = run.unlearnt[-1].batch
-            elif run.pending.count:
-                batch = next(iter(run.pending.batches.values()))
-            elif not (batch := self._ask()).n_open:
-                self._note_empty()
-                continue
-            if batch.n_open:
-                self._evaluate(batch)
-            if batch.n_open:
-                run.discard(batch, batch.open_places())
-            if run.unlearnt:
-                self._learn()
+        # What an interrupted run left open comes first.
+        if run.unlearnt:
+            batch = run.unlearnt[-1].batch
+        elif run.pending.count:
+            batch = next(iter(run.pending.batches.values()))
+        elif not (batch := self._ask()).n_open:
+            return self._note_empty()
+        if batch.n_open:
+            self._evaluate(batch)
+        if batch.n_open:
+            run.discard(batch, batch.open_places())
+        if run.unlearnt:
+            self._learn()
 
     def _ask(self) -> Batch:
         return self.run.ask(self.batch_size, True)

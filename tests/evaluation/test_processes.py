@@ -1,9 +1,11 @@
 """Local workers. Each process costs a second to start, so a test checks several promises at once."""
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import numpy as np
 import psutil
@@ -136,3 +138,13 @@ def test_no_worker_outlives_the_run_and_no_result_is_lost(start_script, tmp_path
     assert how == "SIGKILL" or (out, errors) == ("5 interrupted\n", "")
     assert all(ends(child.pid) for child in children)
     assert load(tmp_path / "run").pending_.tolist() == [[1.0]]
+
+
+def test_the_standard_process_pool_takes_lambdas_and_reports_that_it_broke(sphere, assert_same_run):
+    settings = {"x0": X0, "max_evals": 24, "batch_size": 6, "random_state": 0}
+    optimizer = PGPE(**settings, warm_start=True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        optimizer.fit(sphere, executor=executor, callback=lambda optimizer: optimizer.n_evals_ == 12)
+        with pytest.raises(BrokenExecutor, match="Finished evaluations are kept"):
+            optimizer.fit(lambda x: os._exit(1), executor=executor)
+    assert_same_run(optimizer.fit(sphere), PGPE(**settings).fit(sphere))
