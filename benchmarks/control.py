@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import time
 from collections.abc import Sequence
 
-import gymnasium as gym
 import numpy as np
 
 from benchmarks.common import cached, print_table, show
@@ -31,19 +29,6 @@ def pgpe(task: str, seed: int, go_on: bool) -> Record:
     return judge.record(optimizer.fit(Rollout(task), callback=look).best_policy_)
 
 
-def bare_rate(task: str, n_steps: int = 10_000) -> float:
-    """Steps per CPU second of one environment alone, on actions drawn beforehand."""
-    env = gym.make(task)
-    env.reset(seed=0)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(n_steps)]
-    start = time.process_time()
-    for action in actions:
-        if any(env.step(action)[2:4]):
-            env.reset()
-    return n_steps / (time.process_time() - start)
-
-
 def log_ratios(peer: Sequence[float], ours: Sequence[float], rng: np.random.Generator) -> np.ndarray:
     """The logarithm of the ratio of medians, followed by 2,000 bootstrap draws of it."""
     medians = [np.median(np.vstack([x, rng.choice(x, (2000, len(x)))]), axis=1) for x in (peer, ours)]
@@ -60,10 +45,10 @@ def median(values: Sequence[float], unit: float = 1.0) -> str:
 
 def report(ours: Runs, peer: Runs) -> None:
     """In ratios, a failure of ARS counts as its cap, and one of ours as ten times that."""
-    rng, rows, rates, logs = np.random.default_rng(0), [], [], []
+    rng, rows, logs = np.random.default_rng(0), [], []
     for task, runs in ours.items():
         cap, peer_rate = TASKS[task].cap, float(np.median([ars_rate(task, seed) for seed in range(3)]))
-        rate, bare = np.median([run.rate for run in runs]), np.median([bare_rate(task) for _ in range(3)])
+        rate = np.median([run.rate for run in runs])
         steps, peer_steps = ([run.steps for run in each] for each in (runs, peer[task]))
         seconds = [run.seconds for run in runs]
         capped = np.minimum(peer_steps, cap)
@@ -75,11 +60,8 @@ def report(ours: Runs, peer: Runs) -> None:
         )
         times = [f"{np.median(seconds):.3g}", f"{np.median(peer_steps) / peer_rate:.3g}"]
         rows.append([task, median(steps, 1e3), median(peer_steps, 1e3), *times, *map(ratio, logs[-1])])
-        rates.append([task, *(f"{x:,.0f}" for x in (rate, bare, peer_rate)), f"{rate / bare:.0%}"])
-        rates[-1].append(f"{rate / peer_rate:.1f}")
     rows.append(["geometric mean", "", "", "", "", *map(ratio, np.mean(logs, axis=0))])
     print_table(["task", "thousand steps", "ARS", "seconds", "ARS", "fewer steps", "less time"], rows)
-    print_table(["steps per second", "PGPE", "bare", "ARS", "of bare", "over ARS"], rates)
 
     def finals(runs: list[Record]) -> str:
         return ", ".join(f"{x:.0f}" for x in sorted(run.final for run in runs if np.isfinite(run.final)))

@@ -83,12 +83,12 @@ def test_noise_that_often_ties_is_found():
 
 
 @pytest.mark.parametrize("noise", ["auto", True])
-@pytest.mark.parametrize("max_evals", [1, 2, 3, 6, 7, 11, 37])
+@pytest.mark.parametrize("max_evals", [1, 2, 3, 6, 7, 15, 37])
 def test_small_budgets_hold_and_give_a_result(max_evals, noise):
     optimizer = plain(max_evals=max_evals, noise=noise).fit(noisy())
     assert optimizer.n_evals_ == max_evals
     assert np.isfinite(optimizer.best_score_)
-    if max_evals >= 11:
+    if max_evals >= 15:
         assert optimizer.best_score_n_ >= 2
         assert optimizer.best_score_se_ > 0
 

@@ -1,10 +1,8 @@
-"""A policy fitted to an environment's spaces, and the teams of candidates that act for it."""
+"""A policy fitted to an environment's spaces."""
 
 from __future__ import annotations
 
 import copy
-import functools
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgpeopt.evaluation.objective import Description, State
-from pgpeopt.rl.actions import Decoder, NotFinite
-from pgpeopt.rl.layouts import Layout, check_numeric
+from pgpeopt.rl.actions import Decoder
+from pgpeopt.rl.layouts import Layout, check_numeric, outline
 from pgpeopt.rl.observations import Encoder, Normalizer
 from pgpeopt.rl.policies import Controller, LinearPolicy, MLPPolicy, NetworkPolicy, RecurrentPolicy
+from pgpeopt.rl.teams import ControllerTeam, NetworkTeam, Team
 from pgpeopt.space.build import build_space, gives_dimension
 
 if TYPE_CHECKING:
@@ -23,24 +22,6 @@ if TYPE_CHECKING:
 
 #: The policies that are nothing but data, by the names that they have in a file.
 PLAIN_POLICIES = {kind.__name__: kind for kind in (LinearPolicy, MLPPolicy, RecurrentPolicy)}
-#: What went wrong for the members of a team, by their present places in it.
-Faults = dict[int, Exception]
-
-
-class Team(ABC):
-    """Candidates in mid-episode. Training and a deployed policy both act through one."""
-
-    def see(self, observations: Any, faults: Faults) -> Any:
-        """What `act` needs of the observations."""
-        return observations
-
-    @abstractmethod
-    def act(self, seen: Any, faults: Faults) -> Any:
-        """One action for each member."""
-
-    @abstractmethod
-    def keep(self, places: list[int]) -> None:
-        """Go on with these members alone."""
 
 
 class Agent(ABC):
@@ -70,6 +51,16 @@ class Agent(ABC):
 
         return TrainedPolicy(self, self.read(params), state)
 
+    def check_spaces(self, observations: Layout, actions: Layout) -> None:
+        """Raise unless an environment's spaces have the shapes that it was made for."""
+        pairs = {"observations": (self.layout, observations), "actions": (self.actions.layout, actions)}
+        for what, (own, other) in pairs.items():
+            if sorted(outline(own)) != sorted(outline(other)):
+                raise ValueError(
+                    f"The policy was trained for the {what} {outline(own)}, but this environment's are "
+                    f"{outline(other)}. Use the environment, and the wrappers, that it was trained with."
+                )
+
     def describe(self) -> dict[str, Any]:
         """Plain data for `restore_agent`."""
         plain = type(self.policy) in PLAIN_POLICIES.values()
@@ -88,7 +79,7 @@ def make_agent(policy: Any, observations: Layout, actions: Layout, normalize: bo
             "policy must be LinearPolicy(), MLPPolicy(), RecurrentPolicy(), TorchPolicy(module) or "
             f"Controller(function); got {policy!r}."
         )
-    kind = ControllerAgent if isinstance(policy, Controller) else NetworkAgent
+    kind: type[Agent] = ControllerAgent if isinstance(policy, Controller) else NetworkAgent
     return kind(copy.copy(policy), observations, actions, normalize)
 
 
@@ -134,29 +125,6 @@ class NetworkAgent(Agent):
         return NetworkTeam(self, np.reshape(candidates, (len(candidates), -1)), state)
 
 
-class NetworkTeam(Team):
-    def __init__(self, agent: NetworkAgent, params: np.ndarray, state: State) -> None:
-        self.encode, self.normalize, self.decode = agent.encoder, agent.normalizer(state), agent.actions
-        self.network, self.members = agent.network, agent.network.load(params)
-
-    def see(self, observations: Any, faults: Faults) -> np.ndarray:
-        features = self.encode(observations)
-        if not math.isfinite(np.vdot(features, features)):
-            for place, row in enumerate(features):
-                if not math.isfinite(np.vdot(row, row)):
-                    faults.setdefault(place, NotFinite("an observation was NaN or infinite"))
-        return features
-
-    def outputs(self, features: np.ndarray) -> np.ndarray:
-        return self.network.forward(self.members, self.normalize(features))
-
-    def act(self, seen: np.ndarray, faults: Faults) -> Any:
-        return self.decode(self.outputs(seen))
-
-    def keep(self, places: list[int]) -> None:
-        self.members = [part.take(places, axis=0) for part in self.members]
-
-
 class ControllerAgent(Agent):
     def __init__(self, policy: Controller, observations: Layout, actions: Layout, normalize: bool) -> None:
         if not callable(policy.function):
@@ -193,38 +161,3 @@ class ControllerAgent(Agent):
 
     def team(self, candidates: Sequence[Any], state: State) -> Team:
         return ControllerTeam(self, [self.read(candidate) for candidate in candidates])
-
-
-class ControllerTeam(Team):
-    def __init__(self, agent: ControllerAgent, candidates: list[Any]) -> None:
-        self.conform, function = agent.actions.conform, agent.policy.function
-        kind = _Instance if isinstance(function, type) else functools.partial
-        self.members: list[Callable[[Any], Any]] = [kind(function, params) for params in candidates]
-
-    def act(self, seen: Any, faults: Faults) -> list[Any]:
-        actions = []
-        for place, (member, observation) in enumerate(zip(self.members, seen, strict=True)):
-            try:
-                actions.append(self.conform(member(observation)))
-            except Exception as error:
-                error.add_note(
-                    "It was raised by the Controller, which is called as function(params, observation)."
-                )
-                faults[place] = error
-                actions.append(None)
-        return actions
-
-    def keep(self, places: list[int]) -> None:
-        self.members = [self.members[place] for place in places]
-
-
-class _Instance:
-    """Made at its first observation, so that a constructor that raises fails its own episode alone."""
-
-    def __init__(self, kind: Callable[[Any], Any], params: Any) -> None:
-        self.kind, self.params, self.instance = kind, params, None
-
-    def __call__(self, observation: Any) -> Any:
-        if self.instance is None:
-            self.instance = self.kind(self.params)
-        return self.instance(observation)  # type: ignore[misc]

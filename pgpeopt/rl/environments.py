@@ -12,8 +12,8 @@ import numpy as np
 
 from pgpeopt.checks import check_count
 from pgpeopt.extras import require
-from pgpeopt.rl.agents import Faults
 from pgpeopt.rl.layouts import read_layout
+from pgpeopt.rl.teams import Faults
 
 #: The steps of an episode where neither the environment nor the user limits them.
 DEFAULT_LIMIT = 1000

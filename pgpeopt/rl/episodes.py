@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgpeopt.rl.agents import Faults, Team
+from pgpeopt.rl.actions import NotFinite
 from pgpeopt.rl.environments import Copies, Rows, Source
+from pgpeopt.rl.teams import Faults, Team
 
 #: The features that the episodes in lockstep may record between them: 128 MB.
 MOST_RECORDED = 2**24
@@ -103,6 +104,18 @@ def _lockstep(
     all_rewards = sort_out(np.array(rewards, float), earned_by, n)
     all_features = sort_out(np.concatenate(features), seen_by, n) if record else [None] * n
     return [Episode(all_rewards[i], all_features[i], *endings.get(i, ())) for i in range(n)]
+
+
+def trouble(episode: Episode, record: bool) -> str:
+    """Why an episode failed, if it did. An exception in the user's code is raised unless ``record``."""
+    fault = episode.fault
+    if fault is None:
+        return "" if np.isfinite(episode.rewards).all() else "a reward was NaN or infinite"
+    if isinstance(fault, NotFinite):
+        return str(fault)
+    if not record:
+        raise fault
+    return f"{type(fault).__name__}: {fault}"
 
 
 def sort_out(values: np.ndarray, owners: Sequence[int] | np.ndarray, n: int) -> list[Any]:

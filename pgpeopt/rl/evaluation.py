@@ -9,10 +9,10 @@ import numpy as np
 
 from pgpeopt.checks import check_count, make_generator
 from pgpeopt.extras import require
-from pgpeopt.rl.agents import Faults, Team
 from pgpeopt.rl.environments import Source
-from pgpeopt.rl.episodes import play
-from pgpeopt.rl.rollout import Rollout, check_spaces, trouble
+from pgpeopt.rl.episodes import play, trouble
+from pgpeopt.rl.rollout import Rollout
+from pgpeopt.rl.teams import Faults, Team
 from pgpeopt.rl.trained import TrainedPolicy
 
 
@@ -49,7 +49,7 @@ def evaluate(
         env = Source(env, None)
     trained = isinstance(policy, TrainedPolicy)
     if isinstance(policy, TrainedPolicy):
-        check_spaces(policy, env)
+        policy.agent.check_spaces(env.observations, env.actions)
 
     def make_team(rows: range) -> Team:
         if isinstance(policy, TrainedPolicy):

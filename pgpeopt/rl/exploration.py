@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.evaluation.objective import State
-from pgpeopt.rl.agents import Faults, NetworkAgent, NetworkTeam
+from pgpeopt.rl.agents import NetworkAgent
 from pgpeopt.rl.episodes import Episode, sort_out
+from pgpeopt.rl.teams import Faults, NetworkTeam
 
 #: ``perturb(outputs, rows, step)`` returns the outputs to act on. ``rows`` are the candidates still running.
 Perturb = Callable[[np.ndarray, np.ndarray, int], np.ndarray]

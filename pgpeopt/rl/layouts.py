@@ -73,6 +73,15 @@ def centre_and_reach(leaf: Layout) -> tuple[np.ndarray, np.ndarray]:
     return centre, reach
 
 
+def outline(layout: Layout) -> list[str]:
+    """The shapes of a space, in words."""
+    return [
+        "".join(f"{key}: " for key in path)
+        + (f"choices up to {leaf['high']}" if leaf["kind"] == "choice" else f"shape {leaf.get('shape')}")
+        for path, leaf in leaves(layout)
+    ]
+
+
 def check_numeric(layout: Layout, what: str) -> None:
     for _, leaf in leaves(layout):
         if leaf["kind"] == "other":

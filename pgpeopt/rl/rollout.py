@@ -14,14 +14,13 @@ from pgpeopt.checks import check_count, check_option, make_generator
 from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome, State
 from pgpeopt.evaluation.scores import brief
 from pgpeopt.rl import horizon, survival
-from pgpeopt.rl.actions import NotFinite
-from pgpeopt.rl.agents import Agent, NetworkAgent, Team, make_agent
+from pgpeopt.rl.agents import Agent, NetworkAgent, make_agent
 from pgpeopt.rl.environments import Source
-from pgpeopt.rl.episodes import Episode, play
+from pgpeopt.rl.episodes import Episode, play, trouble
 from pgpeopt.rl.exploration import ExploringTeam, Perturb
-from pgpeopt.rl.layouts import leaves
 from pgpeopt.rl.observations import moments, pool_moments
 from pgpeopt.rl.policies import LinearPolicy
+from pgpeopt.rl.teams import Team
 from pgpeopt.rl.trained import TrainedPolicy
 from pgpeopt.space.build import build_space
 
@@ -85,7 +84,7 @@ class Rollout(Objective):
         self.agent: Agent
         self._first_state: State = {}
         if isinstance(policy, TrainedPolicy):
-            check_spaces(policy, source)
+            policy.agent.check_spaces(source.observations, source.actions)
             self.agent, self._first_state = policy.agent, policy.state
         else:
             self.agent = make_agent(self.policy, source.observations, source.actions, bool(normalize))
@@ -171,7 +170,8 @@ class Rollout(Objective):
         Reports also hold the network's ``inputs``, the last observation's included, the perturbed
         ``outputs``, the ``rewards``, and whether the episode ``terminated``.
         """
-        agent, limit, teams = self.agent, self.source.limit, []
+        agent, limit = self.agent, self.source.limit
+        teams: list[ExploringTeam] = []
         assert isinstance(agent, NetworkAgent)
 
         def make_team(rows: range) -> Team:
@@ -212,7 +212,8 @@ class Rollout(Objective):
         if reason or not all(episode.finished for episode in episodes):
             return Outcome(math.nan, reason, steps, finished=bool(reason))
         rewards = [episode.rewards for episode in episodes]
-        score, report, merit = float(sum(each.sum() for each in rewards)) / len(episodes), {}, None
+        score, merit = float(sum(each.sum() for each in rewards)) / len(episodes), None
+        report: State = {}
         if self.agent.n_tracked:
             report |= moments(np.concatenate([episode.features for episode in episodes]))
         if not job.exact:
@@ -229,41 +230,3 @@ def _budget(job: Job) -> float:
 
 def _episode_seeds(seed: int, n: int) -> list[int]:
     return [seed, *(np.random.SeedSequence(seed).generate_state(n - 1) // 2).tolist()] if n > 1 else [seed]
-
-
-def trouble(episode: Episode, record: bool) -> str:
-    """Why an episode failed, if it did. An exception in the user's code is raised unless ``record``."""
-    fault = episode.fault
-    if fault is None:
-        return "" if np.isfinite(episode.rewards).all() else "a reward was NaN or infinite"
-    if isinstance(fault, NotFinite):
-        return str(fault)
-    if not record:
-        raise fault
-    return f"{type(fault).__name__}: {fault}"
-
-
-def check_spaces(policy: TrainedPolicy, source: Source) -> None:
-    """Raise unless the policy was trained on spaces of the environment's shapes."""
-
-    def form(layout: Any) -> list[str]:
-        return [
-            f"{''.join(f'{key}: ' for key in path)}"
-            + (
-                f"choices up to {x['high']}"
-                if x["kind"] == "choice"
-                else f"{x['kind']} {tuple(x.get('shape', ()))}"
-            )
-            for path, x in leaves(layout)
-        ]
-
-    agent = policy.agent
-    for what, own, other in (
-        ("observations", agent.layout, source.observations),
-        ("actions", agent.actions.layout, source.actions),
-    ):
-        if sorted(form(own)) != sorted(form(other)):
-            raise ValueError(
-                f"The policy was trained for {what} of the form {form(own)}, but this environment's are "
-                f"{form(other)}. Use the environment, and the wrappers, that it was trained with."
-            )

@@ -31,7 +31,8 @@ def advance(state: State, reports: Sequence[State]) -> State:
         first, late, total = np.transpose([report["pay"] for report in reports])
         # The first step pays before any skill can show. The bonus stays below what the best episode earns
         # late on, or ending early would rank above going on.
-        bonus = max(0.0, min(np.median(first), late[total.argmax()])) * np.interp(updates, FADE, (SHARE, 0))
+        paid = max(0.0, min(np.median(first), late[total.argmax()]))
+        bonus = float(paid * np.interp(updates, FADE, (SHARE, 0)))
     return {"updates": np.array(updates), "bonus": np.array(bonus)}
 
 

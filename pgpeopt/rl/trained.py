@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.evaluation.objective import State
-from pgpeopt.rl.agents import Agent, Faults, restore_agent
+from pgpeopt.rl.agents import Agent, restore_agent
 from pgpeopt.rl.observations import pool_moments
+from pgpeopt.rl.teams import Faults
 from pgpeopt.storage.file import read_path
 
 FORMAT, VERSION = "pgpeopt policy", 1

@@ -13,8 +13,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from pgpeopt.search.base import Task
-from pgpeopt.search.gaussian import Gaussian, Samples
+from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.ranks import rates_for
+from pgpeopt.search.samples import Samples
 
 # The constants were tuned on instances 1 and 2 of bbob-noisy, and on the tasks of benchmarks.control.
 #: Progress is a trend over this many updates that stands this many standard errors clear of chance.
