@@ -2,12 +2,14 @@
 
 Each peer runs for a fixed time. We then run until we have matched both of their scores, for at most twice
 that time. The ratio is the time at which the peer found its best over the time that we took to match it.
+TPE's clock runs as if its sampler took no time, as that time would not matter with slower objectives.
 """
 
 from __future__ import annotations
 
 import argparse
 import math
+import sys
 import tempfile
 import time
 import zlib
@@ -25,6 +27,7 @@ from pgpeopt import PGPE
 
 WORKERS, DIM, INSTANCE, SIGMA = 32, 10, 6, 2.0
 SHORTEST, SPREAD = 0.1, 10
+MEAN_SECONDS = SHORTEST * (SPREAD - 1) / math.log(SPREAD)
 #: BBOB counts a function as solved this close to its optimum.
 SOLVED = 1e-8
 
@@ -36,7 +39,8 @@ def duration(x: np.ndarray) -> float:
 
 def bbob(function: int, instance: int = INSTANCE) -> Callable[[np.ndarray], float]:
     problem = cocoex.BareProblem("bbob", function, DIM, instance)
-    return lambda x: problem(np.asarray(x, dtype=float)) - problem.best_value()
+    optimum = problem.best_value()
+    return lambda x: problem(np.asarray(x, dtype=float)) - optimum
 
 
 def start(function: int, instance: int = INSTANCE) -> np.ndarray:
@@ -80,13 +84,13 @@ def run_tpe(f: Sleeper, seconds: float) -> None:
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=f.function, constant_liar=True))
     study.optimize(
         lambda trial: f(np.array([trial.suggest_float(f"x{i}", -5, 5) for i in range(DIM)])),
-        timeout=seconds,
+        n_trials=round(WORKERS * seconds / MEAN_SECONDS),
         n_jobs=WORKERS,
     )
 
 
 def run_ours(f: Sleeper, goal: float, seconds: float, processes: bool) -> None:
-    """At least half of ``seconds``, for the busy share's sake."""
+    """At least a quarter of ``seconds``, for the busy share's sake."""
     settings = {
         "x0": start(f.function),
         "bounds": (-5, 5),
@@ -97,7 +101,7 @@ def run_ours(f: Sleeper, goal: float, seconds: float, processes: bool) -> None:
 
     def done(optimizer: PGPE) -> bool:
         began.append(time.time())
-        return began[-1] - began[0] >= (seconds / 2 if optimizer.best_score_ <= goal else 2 * seconds)
+        return began[-1] - began[0] >= (seconds / 4 if optimizer.best_score_ <= goal else 2 * seconds)
 
     with ThreadPoolExecutor(WORKERS) as threads:
         optimizer.fit(f, callback=done, executor=None if processes else threads)
@@ -112,7 +116,7 @@ def busy_share(calls: np.ndarray, first: float = 0.0) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, nargs="+", default=range(1, 25, 3))
-    parser.add_argument("--seconds", type=float, default=10.0)
+    parser.add_argument("--seconds", type=float, default=20.0)
     parser.add_argument("--processes", action="store_true", help="only our busy share, on 32 processes")
     args = parser.parse_args()
 
@@ -131,9 +135,14 @@ def main() -> None:
             for peer in (run_pycma, run_tpe):
                 peer(f := Sleeper(function, log), args.seconds)
                 calls = f.calls()
+                busy.append(busy_share(calls))
+                if peer is run_tpe:
+                    slept = calls[:, 1] - calls[:, 0]
+                    calls[:, 1] = [
+                        np.clip(end - calls[:, 0], 0, slept).sum() / WORKERS for end in calls[:, 1].copy()
+                    ]
                 in_time = calls[calls[:, 1] <= args.seconds]
                 bests.append(in_time[in_time[:, 2].argmin(), 1:])
-                busy.append(busy_share(calls))
             run_ours(f := Sleeper(function, log), min(value for _, value in bests), args.seconds, False)
             calls = f.calls()
             ours = [min(calls[calls[:, 2] <= value, 1], default=math.inf) for _, value in bests]
@@ -142,6 +151,7 @@ def main() -> None:
             )
             shares.append([busy_share(calls), *busy])
             times = [f"{theirs:.1f} / {own:.1f}" for (theirs, _), own in zip(bests, ours, strict=True)]
+            print(function, *times, file=sys.stderr)
             rows.append([function, *times, " / ".join(f"{share:.2f}" for share in shares[-1])])
     overall = [show(np.exp(interval(np.log(column)))) for column in np.transpose(ratios)]
     rows.append(["all", *overall, " / ".join(show(interval(column)) for column in np.transpose(shares))])
