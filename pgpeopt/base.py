@@ -10,11 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Self, TypeVar, cast
 
+import sklearn
 from sklearn.base import BaseEstimator
 
 from pgpeopt.evaluation.choose import choose_pool
 from pgpeopt.evaluation.function import OTHER_USES, as_objective
 from pgpeopt.evaluation.objective import Objective
+from pgpeopt.evaluation.worker import configured
 from pgpeopt.run.loop import Loop, stops
 from pgpeopt.run.parallel import AsynchronousLoop, ParallelLoop
 from pgpeopt.run.prepare import check_settings, fixed_batch_size, new_run, read_problem, update_run
@@ -104,7 +106,7 @@ class Estimator(Results, BaseEstimator):
         with contextlib.ExitStack() as stack:
             if pool is not None:
                 stack.callback(pool.close)
-                pool.open(objective.evaluate)
+                pool.open(functools.partial(configured, sklearn.get_config(), objective.evaluate))
             run = self._prepare(objective, self.warm_start, pool.width if pool else 1)
             stack.callback(self._finish)
             n_failed = len(run.history.failures)
@@ -157,9 +159,8 @@ class Estimator(Results, BaseEstimator):
         checkpoint = None if self.checkpoint is None else Checkpoint(self.checkpoint)
         try:
             saved = checkpoint.open(self.warm_start, last if run else None, run) if checkpoint else None
-            problem = read_problem(
-                self, objective, saved.traits if saved else run.problem.traits if run else Traits()
-            )
+            traits = saved.traits if saved else run.problem.traits if run else Traits()
+            problem = read_problem(self, objective, traits)
             if saved is not None:
                 run = restore(self, problem, saved)
             elif run is not None:
@@ -168,12 +169,8 @@ class Estimator(Results, BaseEstimator):
                 run = new_run(self, problem, batch_size or width or 1)
             else:
                 update_run(run, self, problem, batch_size or width or run.task.width)
-            self._run, self._checkpoint, self._fixed_batch_size, run.events = (
-                run,
-                checkpoint,
-                batch_size,
-                None,
-            )
+            self._run, self._checkpoint, self._fixed_batch_size = run, checkpoint, batch_size
+            run.events = None
             if objective is not None:
                 self._policy_maker = objective.policy_maker()
             elif saved is not None:

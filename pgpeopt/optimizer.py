@@ -176,7 +176,7 @@ class Optimizer(Estimator):
     def _record_matched(run: Run, rows: np.ndarray, scores: np.ndarray, asked: Any) -> None:
         matches: list[Any]
         if asked is None:
-            matches = run.matcher.match(rows)
+            matches = list(run.matcher.match(rows))
             _check_inside(run, rows[[match is None for match in matches]])
         else:
             originals = run.space.rows(asked)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import sklearn
 
 #: What workers are given once, such as `Objective.evaluate`. It takes a job, and yields its results.
 Evaluate = Callable[[Any], Iterable[Any]]
@@ -34,6 +35,12 @@ class Reply(NamedTuple):
     error: BaseException | None = None
     #: Why the worker never answered, if it did not.
     lost: str = ""
+
+
+def configured(config: dict[str, Any], objective: Evaluate, job: Any) -> Iterable[Any]:
+    """Evaluate under the caller's `sklearn.get_config`, which a new thread or process would not have."""
+    with sklearn.config_context(**config):
+        yield from objective(job)
 
 
 def pack(objective: Evaluate) -> bytes:

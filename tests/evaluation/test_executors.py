@@ -9,6 +9,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
+import sklearn
 
 from pgpeopt import PGPE, Integer, load
 from pgpeopt.rl import Rollout
@@ -129,6 +130,14 @@ def test_joblibs_configuration_is_honoured(sphere):
             lambda x: seen.add(threading.get_ident()) or time.sleep(0.005) or sphere(x)
         )
     assert 1 < len(seen) <= 3
+
+
+def test_scikit_learns_configuration_reaches_the_workers(threads):
+    with sklearn.config_context(working_memory=7):
+        optimizer = PGPE(x0=X0, max_evals=3).fit(
+            lambda x: sklearn.get_config()["working_memory"], executor=threads
+        )
+    assert optimizer.best_score_ == 7
 
 
 def test_a_foreign_executor_gets_the_objective_only_when_it_lacks_it(sphere, assert_same_run):
