@@ -59,7 +59,7 @@ def cpu_by_stretch(n: int, stretches: int, **settings: Any) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evals", type=int, default=200)
+    parser.add_argument("--evals", type=int, default=150)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--long", type=int, default=100_000)
     args = parser.parse_args()

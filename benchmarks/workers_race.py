@@ -48,7 +48,7 @@ def start(function: int, instance: int = INSTANCE) -> np.ndarray:
 
 
 class Sleeper:
-    """The objective. It notes each call in a file, which threads and processes can share."""
+    """The objective. It notes each call in a file."""
 
     def __init__(self, function: int, log: Path) -> None:
         self.function, self.log = function, log
@@ -89,7 +89,7 @@ def run_tpe(f: Sleeper, seconds: float) -> None:
     )
 
 
-def run_ours(f: Sleeper, goal: float, seconds: float, processes: bool) -> None:
+def run_ours(f: Sleeper, goal: float, seconds: float) -> None:
     """At least a quarter of ``seconds``, for the busy share's sake."""
     settings = {
         "x0": start(f.function),
@@ -104,32 +104,24 @@ def run_ours(f: Sleeper, goal: float, seconds: float, processes: bool) -> None:
         return began[-1] - began[0] >= (seconds / 4 if optimizer.best_score_ <= goal else 2 * seconds)
 
     with ThreadPoolExecutor(WORKERS) as threads:
-        optimizer.fit(f, callback=done, executor=None if processes else threads)
+        optimizer.fit(f, callback=done, executor=threads)
 
 
-def busy_share(calls: np.ndarray, first: float = 0.0) -> float:
-    """From ``first`` to the start of the last call."""
+def busy_share(calls: np.ndarray) -> float:
+    """Up to the start of the last call."""
     last = calls[:, 0].max()
-    return float(np.diff(np.clip(calls[:, :2], first, last)).sum() / (WORKERS * (last - first)))
+    return float(np.diff(np.minimum(calls[:, :2], last)).sum() / (WORKERS * last))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, nargs="+", default=range(1, 25, 3))
     parser.add_argument("--seconds", type=float, default=20.0)
-    parser.add_argument("--processes", action="store_true", help="only our busy share, on 32 processes")
     args = parser.parse_args()
 
     rows, ratios, shares = [], [], []
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "calls")
-        if args.processes:
-            run_ours(f := Sleeper(args.functions[0], log), -math.inf, args.seconds, True)
-            # Two cores take many seconds to start 32 processes.
-            print(
-                f"Busy in the second half of the run: {busy_share(f.calls(), f.calls()[:, 0].max() / 2):.3f}"
-            )
-            return
         for function in args.functions:
             bests, busy = [], []
             for peer in (run_pycma, run_tpe):
@@ -143,7 +135,7 @@ def main() -> None:
                     ]
                 in_time = calls[calls[:, 1] <= args.seconds]
                 bests.append(in_time[in_time[:, 2].argmin(), 1:])
-            run_ours(f := Sleeper(function, log), min(value for _, value in bests), args.seconds, False)
+            run_ours(f := Sleeper(function, log), min(value for _, value in bests), args.seconds)
             calls = f.calls()
             ours = [min(calls[calls[:, 2] <= value, 1], default=math.inf) for _, value in bests]
             ratios.append(
