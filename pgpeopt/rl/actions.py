@@ -59,9 +59,10 @@ class _Choices(_Leaf):
 
     def decode(self, outputs: np.ndarray) -> Any:
         if not self.shape:
-            return [self.first + index for index in _mode(outputs, self.heads[0][0]).tolist()]
-        columns = [_mode(outputs[:, part], kind) for kind, part in _slices(self.heads)]
-        return (np.transpose(columns) + self.low).astype(self.dtype).reshape(len(outputs), *self.shape)
+            return _choose(outputs, self.heads[0][0], self.first)
+        parts = zip(_slices(self.heads), self.low.tolist(), strict=True)
+        columns = [_choose(outputs[:, part], kind, first) for (kind, part), first in parts]
+        return np.array(columns, self.dtype).T.reshape(len(outputs), *self.shape)
 
     def conform(self, action: Any) -> Any:
         if isinstance(action, int) and not self.shape and self.first <= action <= self.last:
@@ -72,8 +73,10 @@ class _Choices(_Leaf):
         return values.astype(self.dtype).reshape(self.shape) if self.shape else int(values[0])
 
 
-def _mode(outputs: np.ndarray, kind: str) -> np.ndarray:
-    return outputs[:, 0] > 0 if kind == "logistic" else outputs.argmax(axis=1)
+def _choose(outputs: np.ndarray, kind: str, first: int) -> list[int]:
+    if kind == "logistic":
+        return [first + (output > 0) for output in outputs.ravel().tolist()]
+    return [first + index for index in outputs.argmax(axis=1).tolist()]
 
 
 def _slices(widths: list[tuple[Any, int]]) -> list[tuple[Any, slice]]:

@@ -52,7 +52,8 @@ class Encoder:
         n = len(observations)
         try:
             if self.layout["kind"] == "box":
-                return np.array(observations, float).reshape(n, self.size)
+                features = np.array(observations, float)
+                return features if features.shape == (n, self.size) else features.reshape(n, self.size)
             return np.hstack([self._encode(observations, i) for i in range(len(self.leaves))])
         except (ValueError, TypeError, LookupError) as error:
             expected = ", ".join(
@@ -90,7 +91,12 @@ class Normalizer:
         self.gain = 1 / np.where(spread > 0, spread, 1.0)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return np.minimum(np.maximum((features - self.centre) * self.gain, -FARTHEST_INPUT), FARTHEST_INPUT)
+        inputs = features - self.centre
+        inputs *= self.gain
+        # One sum is quicker than the clipping, which few steps need.
+        if np.vdot(inputs, inputs) < FARTHEST_INPUT**2:
+            return inputs
+        return np.minimum(np.maximum(inputs, -FARTHEST_INPUT), FARTHEST_INPUT)
 
 
 def moments(features: np.ndarray) -> State:
