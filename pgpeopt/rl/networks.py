@@ -15,6 +15,8 @@ from pgpeopt.extras import require
 #: The first spread of a weight, times the root of its layer's inputs: outputs then vary by about this
 #: share of their range. Tuned on benchmarks.control.
 OUTPUT_SPREAD = 0.5
+#: The outputs' biases get this share of that: they shift a set point, which must be held precisely.
+BIAS_SHARE = 0.15
 #: What a population needs for its forward passes: arrays with a row for each member.
 Members = list[np.ndarray]
 
@@ -56,6 +58,8 @@ class Layers(Network):
         self.size = self.firsts[-1]
         unit = np.repeat([1 / math.sqrt(n_in) for _, n_in in self.shapes], sizes)
         self.sigma = OUTPUT_SPREAD * unit
+        if bias:
+            self.sigma[-widths[-1] :] *= BIAS_SHARE
         # Hidden units must differ from the start, or none has an effect. The last layer starts at 0.
         self.start = unit * np.random.default_rng(0).standard_normal(self.size)
         self.start[self.firsts[-2] :] = 0

@@ -86,7 +86,10 @@ class Normalizer:
         if "count" in state:
             deviation = np.sqrt(state["squares"] / state["count"])
             varies = encoder.learnt & (deviation > CONSTANT_SHARE * np.abs(state["mean"]))
-            self.centre = np.where(encoder.learnt, state["mean"], self.centre)
+            # The space's own centre is often the set point. A centre that followed the mean would move
+            # the set point along with whatever the policy does, so it stays while it is typical.
+            nearest = np.clip(self.centre, state["mean"] - deviation, state["mean"] + deviation)
+            self.centre = np.where(encoder.learnt, nearest, self.centre)
             spread = np.where(varies, deviation, spread)
         self.gain = 1 / np.where(spread > 0, spread, 1.0)
 

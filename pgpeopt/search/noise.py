@@ -30,9 +30,11 @@ EPISODE_GROWTH, MOST_EPISODE_GROWTH = 0.01, 4.0
 AVERAGED_SHARE, FORGETTING = 0.3, 0.1
 #: Returns are rugged, so an early collapse finds the nearest ripple. With episodes the overall spread
 #: strays from the first by at most a factor of e in d max(d / 2, this) updates.
-STRAYING_TIME = 5
+STRAYING_TIME = 15
 #: Until a first update is not all ties, though, it may grow by a factor of e to this power.
 MOST_SEEKING = 2.5
+#: The most that a step is lengthened for the stakes of its update.
+MOST_STAKE = 1.5
 
 
 class NoiseControl:
@@ -50,12 +52,18 @@ class NoiseControl:
         #: The recommendation, once there has been an update, and the earlier means that it spans.
         self.average: np.ndarray | None = None
         self.span = 0.0
+        #: A fading mean of the variance of an update's losses.
+        self.variance = 0.0
         self.n_updates = 0
 
     def step(self, gaussian: Gaussian, samples: Samples, losses: np.ndarray) -> None:
         """Update ``gaussian`` from a population whose losses do not all tie."""
         rates, before = rates_for(len(losses), gaussian.dim), _size(gaussian.sigma)
-        gaussian.step(samples.gradient(losses, rates), rates)
+        gradient = samples.gradient(losses, rates)
+        if self.episodes:
+            weight = self._stake(losses) ** min(1.0, self.span)
+            gradient = gradient._replace(mean=weight * gradient.mean, chance=weight * gradient.chance)
+        gaussian.step(gradient, rates)
         # A large population would shrink the spread fast, down to where no signal is left.
         gaussian.rescale(math.exp((_size(gaussian.sigma) - before) * math.expm1(-self.level)))
         self.recent = [*self.recent[1 - WINDOW :], losses]
@@ -73,6 +81,18 @@ class NoiseControl:
             gaussian.rescale(math.exp(min(max(strayed, -slack), self.sought + slack) - strayed))
         last = gaussian.mean if self.average is None else self.average
         self.average = last + (gaussian.mean - last) / (1 + self.level + self.span)
+
+    def _stake(self, losses: np.ndarray) -> float:
+        """How much this update's losses differ, relative to earlier ones'.
+
+        Ranks alone would trade a rare crash for a slight gain on most seeds. So in a stall, steps are
+        weighed by what is at stake.
+        """
+        variance = float(losses.var())
+        if not 0 < variance < math.inf:
+            return 1.0
+        self.variance += (variance - self.variance) / WINDOW if self.variance else variance
+        return min(MOST_STAKE, math.sqrt(variance / self.variance))
 
     def _adapt(self, gaussian: Gaussian) -> None:
         # Where a shared seed shifts a whole update, progress shows only in the gaps within each.
