@@ -79,4 +79,4 @@ class Pool:
         offsets = rng.standard_normal((n_pairs, domain.dim)) * sigma
         drawn[::2], drawn[1::2] = gaussian.mean + offsets, gaussian.mean - offsets
         categories.fill(drawn, rng)
-        return domain.snap(pool)
+        return pool

@@ -24,9 +24,9 @@ N_OPENING = 8
 POOL, N_PARENTS = 300, 5
 #: The model's deviation is widened by this factor, since it is surer than it should be.
 BOLDNESS = 1.1
-#: After this many evaluations without a gain of this share of the losses' spread, every second pick explores:
-#: with the deviation widened by a further factor, among the points that keep this share of their variance.
-STALL, NOTABLE, EXPLORING_BOLDNESS, LEAST_VARIANCE = 6, 0.02, 2.0, 0.05
+#: After this many evaluations without a gain of this share of the losses' spread, one pick in so many tries to
+#: improve on another choice than the best point's: a narrow optimum there is easily hidden by a wide one here.
+STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 2
 #: The model holds this many points at most: the best two thirds, and the newest of the others.
 MOST_POINTS = 120
 #: For each result, the Gaussian moves this share of the way to the weighted best fifth of them, and stays
@@ -60,7 +60,7 @@ class Survey:
         self.pool = Pool(task.domain, sigma, task.rng)
         self.process = Process(self.pool.groups, task.domain.unordered)
         self.points, self.losses = np.empty((0, task.domain.dim)), np.empty(0)
-        self.count = self.last_gain = self.n_picked = 0
+        self.count = self.last_gain = self.n_turns = 0
         self.seen: set[bytes] = set()
 
     def learn(self, points: np.ndarray, losses: np.ndarray, descent: Descent) -> None:
@@ -107,12 +107,37 @@ class Survey:
         even = task.domain.snap(self.pool.even(n_even, task.rng)) if n_even else self.points[:0]
         if n_even == n:
             return even
-        best = self.points[self.losses.argsort(kind="stable")[:N_PARENTS]]
-        pool = self.pool.draw(max(POOL, 3 * n), best, descent.gaussian, descent.categories, task.rng)
-        n_out = len(pending) + n_even
-        return np.vstack([even, self._pick(np.vstack([pending, even, pool]), n_out, n - n_even)])
+        chosen, first = even, self.n_turns
+        self.n_turns += n - n_even
+        stalled = self.count - self.last_gain > STALL and bool(descent.categories.columns)
+        n_rivals = self.n_turns // RIVAL_TURN - first // RIVAL_TURN if stalled else 0
+        for count, rival in ((n - n_even - n_rivals, False), (n_rivals, True)):
+            if count:
+                pool, among = self._draw(max(POOL, 3 * count), descent, rival)
+                picks = self._pick(
+                    np.vstack([pending, chosen, pool]), len(pending) + len(chosen), count, among
+                )
+                chosen = np.vstack([chosen, picks])
+        return chosen
 
-    def _pick(self, pool: np.ndarray, n_out: int, n: int) -> np.ndarray:
+    def _draw(self, size: int, descent: Descent, rival: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A pool, and the known points that it is to improve on, best first."""
+        order, rng = self.losses.argsort(kind="stable"), self.task.rng
+        column = level = -1
+        if rival:
+            column = descent.categories.columns[rng.integers(len(descent.categories.columns))]
+            levels = self.points[order, column].astype(int)
+            counts = np.bincount(levels, minlength=round(self.pool.width[column])) + 1.0
+            # Of the choices but the best point's, the less tried one is the likelier.
+            counts[levels[0]] = math.inf
+            level = int((counts * rng.exponential(size=len(counts))).argmin())
+            order = order[levels == level] if level in levels else order
+        pool = self.pool.draw(size, self.points[order[:N_PARENTS]], descent.gaussian, descent.categories, rng)
+        if rival:
+            pool[:, column] = level
+        return self.task.domain.snap(pool), order
+
+    def _pick(self, pool: np.ndarray, n_out: int, n: int, among: np.ndarray) -> np.ndarray:
         """Pick ``n`` from a pool whose first ``n_out`` points are out already.
 
         Those, and each pick, are taken to score as predicted, so that the next pick differs.
@@ -125,7 +150,9 @@ class Survey:
             process.scale(self.pool.features(pool)),
         )
         cross = matern(scaled, process.scale(features))
-        gains = (regression.smoothed() if self.task.noisy else targets).min() - cross.dot(regression.weights)
+        gains = (regression.smoothed() if self.task.noisy else targets)[among].min() - cross.dot(
+            regression.weights
+        )
         explained = regression.explained(cross)
         variances = 1 - squared_lengths(explained)
 
@@ -148,9 +175,6 @@ class Survey:
     def _promise(self, gains: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The expected improvement."""
         deviations = BOLDNESS * np.sqrt(self.process.signal * np.maximum(variances, 1e-12))
-        self.n_picked += 1
-        if self.count - self.last_gain > STALL and self.n_picked % 2 == 0:
-            deviations = np.where(variances > LEAST_VARIANCE, EXPLORING_BOLDNESS * deviations, 1e-9)
         z = gains / deviations
         return deviations * (z * ndtr(z) + np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi))
 
