@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from pgpeopt.search.ranks import Rates
 from pgpeopt.search.samples import Gradient, Samples  # noqa: F401
+from pgpeopt.search.sampling import LARGE
 
 #: The correlations' eigenvalues stay above this share of the largest, where floats still resolve them.
 LEAST_EIGENVALUE = 1e-14
@@ -52,9 +53,15 @@ class Gaussian:
 
     def mirror(self, directions: np.ndarray) -> np.ndarray:
         """The points at plus and minus each direction, in turn."""
-        points, offsets = np.empty((2 * len(directions), self.dim)), self.color(directions)
-        np.add(self.mean, offsets, points[::2])
-        np.subtract(self.mean, offsets, points[1::2])
+        points = np.empty((2 * len(directions), self.dim))
+        step = 1 if self.dim > LARGE else max(len(directions), 1)
+        for first in range(0, len(directions), step):
+            offsets, pairs = (
+                self.color(directions[first : first + step]),
+                points[2 * first : 2 * (first + step)],
+            )
+            np.add(self.mean, offsets, pairs[::2])
+            np.subtract(self.mean, offsets, pairs[1::2])
         return points
 
     def rescale(self, factor: float) -> None:

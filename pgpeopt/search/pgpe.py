@@ -12,6 +12,7 @@ from pgpeopt.search.descent import Descent, round_up
 from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.ranks import default_population
 from pgpeopt.search.restarts import Restarts, doubled
+from pgpeopt.search.sampling import LARGE
 from pgpeopt.search.surrogate.archive import Archive
 from pgpeopt.search.surrogate.kernels import OneThread
 from pgpeopt.search.surrogate.local import neighbourhood_size
@@ -96,6 +97,8 @@ class PGPESearch(Search):
             return round_up(self.scout.offered, width)
         if self.survey is not None or (not self.started and self.scout is not None and self.scout.due(0)):
             return width
+        if not self.started and width == 1 and self.task.domain.dim > LARGE:
+            return 1  # Joining the start to a population would copy it.
         return self.descent.batch_size + (not self.started and width == 1)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from pgpeopt import gradients
 from pgpeopt.search.ranks import Rates, weigh
+from pgpeopt.search.sampling import LARGE
 
 #: A sample that the distribution did not draw counts as at most this much longer than a typical one.
 LONGEST_EXCESS = 2.0
@@ -63,9 +64,14 @@ def _mirrored(directions: np.ndarray, weights: np.ndarray, rates: Rates) -> Grad
     )
     # The estimator reads the mean's gradient from a pair's difference and sigma's from its sum, so one
     # call serves both sets of weights.
-    mean, variances = gradients.symmetric(
-        directions, n * (scales + difference), n * (scales - difference), 1.0
-    )
+    plus, minus, dim = n * (scales + difference), n * (scales - difference), directions.shape[1]
+    if dim <= LARGE:
+        mean, variances = gradients.symmetric(directions, plus, minus, 1.0)
+    else:
+        mean, variances = both = np.empty((2, dim))
+        for first in range(0, dim, LARGE):
+            columns = slice(first, first + LARGE)
+            both[:, columns] = gradients.symmetric(directions[:, columns], plus, minus, 1.0)
     variances += excess
     return Gradient(mean, variances, math.sqrt(difference.dot(difference)), directions, correlations)
 

@@ -9,6 +9,9 @@ NEARLY_ORTHOGONAL = 40
 #: Small populations are drawn ahead, up to this many numbers, which spreads the cost of the calls.
 STOCK_NUMBERS = 4096
 MOST_STOCKED = 64
+#: Past this dimension a population takes tens of megabytes, so that no second one may stand beside it:
+#: directions are kept in single precision, and are worked on this many columns at a time.
+LARGE = 2**15
 
 
 class Directions:
@@ -20,7 +23,7 @@ class Directions:
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         if n * NEARLY_ORTHOGONAL < self.dim:
-            return rng.standard_normal((n, self.dim))
+            return rng.standard_normal((n, self.dim), np.float32 if self.dim > LARGE else np.float64)
         if not len(self.stock) or self.stock.shape[1] != n:
             populations = max(1, min(MOST_STOCKED, STOCK_NUMBERS // (n * self.dim)))
             width = min(n, self.dim)
