@@ -17,6 +17,12 @@ WIDEST = 0.5
 LEAVING = 0.75
 
 
+def cornered(gaussian: Gaussian, domain: Domain) -> bool:
+    """Whether the mean lies on or past a bound in every real coordinate."""
+    outside = ((gaussian.mean <= domain.low) | (gaussian.mean >= domain.high))[~domain.discrete]
+    return bool(outside.all() and domain.extent[~domain.discrete].any())
+
+
 def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
     """Limit the spread and the mean after an update."""
     if domain.has_bounds or not domain.plain:

@@ -27,6 +27,11 @@ NOISY_WIDTH = 10.0
 INTERVAL = 8
 
 
+def negligible(loss: float, rival: float) -> float:
+    """The change of ``loss`` that is no longer worth a descent, where ``rival`` is the least loss known."""
+    return max(LOSS_RESOLUTION * abs(loss), HOPELESS_SHARE * (loss - rival))
+
+
 class Convergence:
     """Watches one descent."""
 
@@ -48,9 +53,14 @@ class Convergence:
         self.medians.append(losses[len(losses) // 2])
         return min(self.recent) == max(self.recent) if screened else losses[0] == losses[-1]
 
+    @property
+    def stale(self) -> int:
+        """The updates since the last new best."""
+        return self.n_updates - self.last_gain
+
     def gaining(self, noisy: bool) -> bool:
         """Whether there has just been a new best."""
-        return self.n_updates - self.last_gain <= (N_RECENT if noisy else 0)
+        return self.stale <= (N_RECENT if noisy else 0)
 
     def widest(self, noisy: bool) -> np.ndarray:
         """How far sigma may grow without a new best to show for it."""
@@ -63,7 +73,7 @@ class Convergence:
             return True
         if rival is not None and not (flat or noisy) and self.n_updates > N_RECENT:
             spread = sorted(self.recent)[3 * len(self.recent) // 4] - self.best
-            if 0 < spread < max(LOSS_RESOLUTION * abs(self.best), HOPELESS_SHARE * (self.best - rival)):
+            if 0 < spread < negligible(self.best, rival):
                 return True
         if self.n_updates % INTERVAL:
             return False
@@ -73,7 +83,7 @@ class Convergence:
             return True
         patience = self.patience
         del self.medians[: -2 * patience]
-        if noisy or self.n_updates - self.last_gain < 2 * patience:
+        if noisy or self.stale < 2 * patience:
             return False
         # No new best for long is not enough: a lucky sample may stand while the population still gains.
         return (

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgpeopt.search.base import Task, Told
 from pgpeopt.search.categories import Categories
-from pgpeopt.search.confinement import confine
+from pgpeopt.search.confinement import confine, cornered
 from pgpeopt.search.convergence import Convergence
 from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.noise import NoiseControl
@@ -19,9 +19,13 @@ from pgpeopt.search.surrogate.screen import Screen
 
 #: On a plateau, sigma grows by this factor in each update.
 WIDENING = 2.0
+#: After this many updates in a corner with no new best, sigma shrinks by this factor in each.
+CREEPING_AFTER, CREEPING = 2, 0.7
 #: With many workers, an update waits for this share of them: oftener, results would be stale; less often, the
 #: distribution would. Tuned by simulation on BBOB's instances 1 and 2.
 WIDTH_SHARE = 1 / 3
+#: The measured lag fades over this many results more than its own length.
+LAG_MEMORY = 8
 #: A user who asks on and on without telling does not make each ask slower: past this many numbers, older
 #: draws are let go, and their results are taken like any other points'.
 MOST_KEPT = 20_000
@@ -60,6 +64,8 @@ class Descent:
         self.nothing = np.empty((0, domain.dim))
         self.next_tag = first_tag
         self.over = False
+        #: How many samples are handed out between one and its result, lately.
+        self.lag = 0.0
         self._clear()
 
     def _clear(self) -> None:
@@ -71,7 +77,12 @@ class Descent:
         screen, population = self.screen, self.base_population
         # Once noise has made the population grow, a model that seems to predict has only seen wider samples.
         swamped = self.task.noisy and self.noise.population > 2 * population
-        self.screening = screen is not None and screen.trusted(self.task, population) and not swamped
+        self.screening = screen is not None and screen.trusted(self.wary, population) and not swamped
+
+    @property
+    def wary(self) -> bool:
+        """Whether only a good model may stand in for evaluations."""
+        return self.task.noisy or max(self.task.width, self.lag) >= self.base_population
 
     def move_to(self, mean: np.ndarray, sigma: np.ndarray | None = None) -> None:
         """Go on from a point that was found in another way."""
@@ -90,7 +101,7 @@ class Descent:
     @property
     def wanted(self) -> int:
         """The evaluations in this update."""
-        least = int(WIDTH_SHARE * self.task.width)
+        least = int(WIDTH_SHARE * max(self.task.width, self.lag))
         if self.screening and self.screen is not None:
             return max(self.screen.wanted(self.base_population), least)
         if self.fixed:
@@ -149,6 +160,10 @@ class Descent:
         """Return whether that made an update. ``rival`` is the least loss that the whole search knows."""
         if self.over:
             return False
+        if (tag := told.tags.item(0)) < self.first_tag or self.lag:
+            # A user's own loop does not say how many candidates it keeps out, so that is measured.
+            lag = self.next_tag - tag if 0 < tag < self.first_tag else 0
+            self.lag = max(self.lag * (1 - 1 / (LAG_MEMORY + self.lag)) - 0.01, min(lag, 2 * self.lag + 4), 0)
         self.results.append(told)
         self.n_results += len(told.tags)
         if self.n_results < self.wanted:
@@ -162,8 +177,14 @@ class Descent:
     def _update(self, told: Told, rival: float) -> None:
         gaussian, task, screen = self.gaussian, self.task, self.screen
         if screen is not None:
-            screen.refit(told, gaussian, task, self.base_population)
+            screen.refit(told, gaussian, task.domain, self.wary, self.base_population)
         flat = self.convergence.note(sorted(told.losses.tolist()), self.screening)
+        if self.confined and cornered(gaussian, task.domain):
+            # Samples that tie because they were all clipped show no plateau. If those that fall inside are
+            # worse, they come ever nearer, in case the optimum lies just short of the corner.
+            flat = flat and bool((told.points != told.points[0]).any())
+            if self.convergence.stale > CREEPING_AFTER and not (flat or task.noisy):
+                gaussian.rescale(CREEPING)
         before = gaussian.sigma
         if flat:
             self._widen()

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pgpeopt.search.ranks import Rates
-from pgpeopt.search.samples import Gradient, Samples  # noqa: F401
+from pgpeopt.search.samples import Gradient
 from pgpeopt.search.sampling import LARGE
 
 #: The correlations' eigenvalues stay above this share of the largest, where floats still resolve them.
@@ -54,15 +54,16 @@ class Gaussian:
     def mirror(self, directions: np.ndarray) -> np.ndarray:
         """The points at plus and minus each direction, in turn."""
         points = np.empty((2 * len(directions), self.dim))
-        step = 1 if self.dim > LARGE else max(len(directions), 1)
-        for first in range(0, len(directions), step):
-            offsets, pairs = (
-                self.color(directions[first : first + step]),
-                points[2 * first : 2 * (first + step)],
-            )
-            np.add(self.mean, offsets, pairs[::2])
-            np.subtract(self.mean, offsets, pairs[1::2])
+        if self.dim > LARGE:
+            for direction, pair in zip(directions, points.reshape(-1, 2, self.dim), strict=True):
+                self._reflect(self.color(direction), *pair)
+        else:
+            self._reflect(self.color(directions), points[::2], points[1::2])
         return points
+
+    def _reflect(self, offsets: np.ndarray, plus: np.ndarray, minus: np.ndarray) -> None:
+        np.add(self.mean, offsets, plus)
+        np.subtract(self.mean, offsets, minus)
 
     def rescale(self, factor: float) -> None:
         self.step_size *= factor

@@ -137,8 +137,7 @@ class PGPESearch(Search):
         with OneThread():
             if not self.started:
                 self.started = True
-                if scout is not None and scout.due(0):
-                    scout.send(self.best_point)
+                self._send_scout()
                 # Unless earlier experiments gave it a better one, a scout's first point is the start.
                 if scout is None or not scout.queue or self.best_loss < math.inf:
                     parts.append((self.task.domain.start[None], np.array([OPENING])))
@@ -151,6 +150,17 @@ class PGPESearch(Search):
                 parts.append(self.descent.propose(missing))
         points, tags = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return points, tags
+
+    def _send_scout(self) -> None:
+        """The first sets out from the best point; the others are restarts."""
+        scout, survey = self.scout, self.survey
+        if scout is None or not self.started or not scout.due(self.n_told):
+            return
+        if not scout.n_sent:
+            if survey is None or (survey.has_looked_around and self.best_loss < math.inf):
+                scout.send(self.best_point, self.best_loss)
+        elif survey is None and self.restarts.limit == math.inf:
+            scout.send(self.restarts.new_start(), math.inf)
 
     def _new_descent(self, mean: np.ndarray, first_tag: int) -> Descent:
         settings, domain = self.settings, self.task.domain
@@ -191,6 +201,9 @@ class PGPESearch(Search):
                 told = self._learn_slopes(self.scout, told)
             if len(told.tags):
                 self._learn_points(told)
+            if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * self.task.domain.dim:
+                self.archive = self.scout = self.survey = self.descent.screen = None
+            self._send_scout()
 
     def _learn_slopes(self, scout: Scout, told: Told) -> Told:
         """Give the scout its results, and return those that the other parts can use."""
@@ -205,6 +218,8 @@ class PGPESearch(Search):
                 self.descent.move_to(slope.point)
             if slope.smooth and not scout.descent:
                 self.restarts.note_end(slope.point)
+                if self.survey is not None:
+                    self.survey.learn(slope.point[None], np.array([slope.loss]), self.descent)
         return told if len(telling) == len(told.tags) else told.take(telling)
 
     def _learn_points(self, told: Told) -> None:
@@ -228,14 +243,6 @@ class PGPESearch(Search):
             self._learn_samples(told)
 
     def _learn_samples(self, told: Told) -> None:
-        descent = self.descent
-        if not descent.learn(told, self.best_loss):
-            return
-        self.n_rounds += 1
-        self.n_converged += descent.over
-        if self.plain:
-            return
-        if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * descent.gaussian.dim:
-            self.archive = self.scout = descent.screen = None
-        elif self.scout is not None and self.restarts.limit == math.inf and self.scout.due(self.n_told):
-            self.scout.send(self.restarts.new_start())
+        if self.descent.learn(told, self.best_loss):
+            self.n_rounds += 1
+            self.n_converged += self.descent.over

@@ -1,4 +1,4 @@
-"""Inequality constraints: measure them, find a feasible point, and pull candidates inside."""
+"""Inequality constraints: measure them, and pull candidates inside."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from pgpeopt.space.anchor import find_anchor
 from pgpeopt.space.spaces import Space
 
-#: Random points among which the first feasible one is looked for, and descents from the best of them.
-N_PROBES = 200
-N_DESCENTS = 5
-#: SLSQP holds dense matrices, so larger problems go without it.
-MOST_SLSQP_DIMENSIONS = 300
+#: Newton steps to the nearest feasible point, for up to this many real parameters, each of which costs a
+#: call. They aim this share of the violation inside, and take their slopes over this share of the scale.
+N_PROJECTION_STEPS, MOST_PROJECTED, OVERSHOOT, SLOPE_STEP = 6, 50, 1e-4, 1e-7
 #: Steps towards the boundary. Smooth constraints need about five; a jump needs one for each bit.
 N_BOUNDARY_STEPS = 40
 #: What stands for a constraint that gave NaN, and so cannot be said to hold.
@@ -30,7 +29,7 @@ class Constraints:
         self.given = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
         for item in self.given:
             _check(item)
-        self.anchor = self._find_anchor(rng)
+        self.anchor = find_anchor(self, rng)
 
     def values(self, row: np.ndarray) -> np.ndarray:
         """All the inequalities' values: feasible where none is above 0."""
@@ -70,12 +69,41 @@ class Constraints:
         return bool(self.at(point).max(initial=0) <= 0)
 
     def repair(self, points: np.ndarray) -> np.ndarray:
-        """Feasible rows: an infeasible point moves towards the anchor, as far as the boundary."""
+        """Feasible rows: an infeasible point moves to the nearest boundary, or else towards the anchor."""
         rows = self.space.domain.to_rows(points).copy()
         for point, row in zip(points, rows, strict=True):
             if (excess := self.excess(row)) > 0:
-                row[:] = self._boundary(point, excess)
+                nearest = self._project(point)
+                row[:] = self._boundary(point, excess) if nearest is None else nearest
         return rows
+
+    def _project(self, point: np.ndarray) -> np.ndarray | None:
+        """The row of about the nearest feasible point, where the constraints have slopes to follow."""
+        domain = self.space.domain
+        point = np.clip(point, domain.low, domain.high)
+        free = np.flatnonzero(~domain.discrete & (domain.extent > 0))
+        values = self.at(point)
+        aims = np.full(len(values), np.nan)
+        for _ in range(N_PROJECTION_STEPS if len(free) <= MOST_PROJECTED else 0):
+            aims = np.where(np.isnan(aims) & (values > 0), -OVERSHOOT * values, aims)
+            held, slopes = ~np.isnan(aims), np.zeros((len(values), len(free)))
+            for column, i in enumerate(free.tolist()):
+                step = (
+                    SLOPE_STEP if point[i] + SLOPE_STEP * domain.scale[i] <= domain.high[i] else -SLOPE_STEP
+                )
+                moved = point.copy()
+                moved[i] += step * domain.scale[i]
+                slopes[:, column] = (self.at(moved) - values) / step
+            if not slopes[held].any():
+                return None
+            point[free] += (
+                np.linalg.lstsq(slopes[held], (aims - values)[held], rcond=1e-8)[0] * domain.scale[free]
+            )
+            inside = np.clip(point, domain.low, domain.high)
+            point, free, values = inside, free[inside[free] == point[free]], self.at(inside)
+            if values.max() <= 0:
+                return domain.to_rows(point[None])[0]
+        return None
 
     def _boundary(self, point: np.ndarray, excess: float) -> np.ndarray:
         """Regula falsi (Illinois), which always holds a feasible end of its bracket."""
@@ -112,45 +140,6 @@ class Constraints:
                 if self.allows(point + 2 * result):
                     break
         return turned
-
-    def _find_anchor(self, rng: np.random.Generator) -> np.ndarray:
-        """A feasible point, as deep inside as can be found."""
-        domain = self.space.domain
-        probes = np.vstack([domain.start, domain.draw(rng.random((N_PROBES, domain.dim)))])
-        excesses = np.array([self.at(probe).max(initial=-UNDEFINED) for probe in probes])
-        best, least = probes[excesses.argmin()], excesses.min()
-        for probe in probes[np.argsort(excesses)[:N_DESCENTS]]:
-            if least < 0:
-                break
-            point = self._descend(probe, rng)
-            if (excess := self.at(point).max()) < least:
-                best, least = point, excess
-        if least > 0:
-            raise ValueError(
-                f"No feasible point was found: at best a constraint was {least:.3g} above 0. Check that the "
-                "constraints can all hold within the bounds (feasible means g <= 0), or give a feasible x0."
-            )
-        return best
-
-    def _descend(self, point: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Lower the worst inequality: by SLSQP along the reals, then by random steps that keep what helps."""
-        domain = self.space.domain
-        if domain.dim <= MOST_SLSQP_DIMENSIONS and not domain.discrete.all():
-            for depth in (1e-1, 1e-3, 1e-6):
-                margin = depth * np.abs(self.at(point))
-                found = self.minimize(lambda u: (u @ u, 2 * u), point, np.diag(domain.scale), margin)
-                if self.at(found).max() < 0:
-                    return found
-        least = np.maximum(self.at(point), 0).sum()
-        for _ in range(10 * N_PROBES):
-            if least == 0:
-                break
-            moved = rng.random(domain.dim) < rng.choice([1.0, 2.0 / domain.dim])
-            step = moved * domain.scale * rng.standard_normal(domain.dim) * 10 ** rng.uniform(-2, 1)
-            trial = np.clip(point + step, domain.low, domain.high)
-            if (total := np.maximum(self.at(trial), 0).sum()) <= least:
-                point, least = trial, total
-        return point
 
     def minimize(
         self,

@@ -27,6 +27,10 @@ SIGMA_PER_START = 0.5
 MOST_SIGMAS = 16.0
 #: A bound this far out, such as the largest float, stands for an open side.
 FARTHEST = 1e100
+#: Bounds this many times wider than a given start (or than 1) say nothing of the scale.
+FENCE = 1e5
+#: An entry of the start below this share of the largest, such as cos(pi / 2), is a rounded 0.
+ROUNDING = 1e-15
 #: Past this many entries they are taken to be of one kind, such as weights, and share one size.
 MOST_OWN_SIZES = 30
 
@@ -89,7 +93,7 @@ class Domain:
         given = np.concatenate([np.full(p.size, np.nan) if p.start is None else p.start for p in parameters])
         self._start_row = np.where(np.isnan(given), self._to_numbers(self._inside()[None])[0], given)
         self.start = self._to_coordinates(self._start_row[None])[0]
-        self.scale = self._default_scale()
+        self.scale = self._default_scale(~np.isnan(given))
         #: The points of the least and of the greatest values.
         self.outermost = (
             self._to_coordinates(self._to_numbers(np.array([self.low, self.high])))
@@ -109,15 +113,15 @@ class Domain:
                 np.where(self.closed, 0.5 * self.low + 0.5 * self.high, below), self.low, self.high
             )
 
-    def _default_scale(self) -> np.ndarray:
+    def _default_scale(self, started: np.ndarray) -> np.ndarray:
         size = np.abs(self.start)
-        if np.count_nonzero(~self.closed) > MOST_OWN_SIZES:
-            size = np.full(self.dim, np.sqrt(np.mean(size[~self.closed] ** 2)))
+        size[size < ROUNDING * size.max()] = 0.0
+        ranged = self.closed & ~(started & (self.extent / FENCE > np.maximum(size, 1.0)))
+        if np.count_nonzero(~ranged) > MOST_OWN_SIZES:
+            size = np.full(self.dim, np.sqrt(np.mean(size[~ranged] ** 2)))
         scale = np.where(size > 0, SIGMA_PER_START * size, 1.0)
         scale[self._integers] = np.maximum(scale[self._integers], 1.0)
-        ranged = self.closed & (self.low < self.high)
-        scale[ranged] = SIGMA_PER_RANGE * self.extent[ranged]
-        return scale
+        return np.where(ranged & (self.extent > 0), SIGMA_PER_RANGE * self.extent, scale)
 
     def _to_numbers(self, points: np.ndarray) -> np.ndarray:
         rows = np.minimum(np.maximum(points, self.low), self.high)

@@ -159,6 +159,74 @@ class TestOnTheEdge:
         assert found.best_score_ == pytest.approx(1, abs=1e-6)
 
 
+def corners(x):
+    return float(np.abs(x - 1).sum())
+
+
+@pytest.mark.parametrize("surrogate", ["auto", False])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_optimum_just_inside_the_bounds(surrogate, seed):
+    options = {"bounds": [(0, 100)] * 3, "surrogate": surrogate, "random_state": seed}
+    assert minimize(lambda x: round(corners(x), 4), None, None, **options).best_score_ < 1e-3
+
+
+@pytest.mark.parametrize("rule", [lambda x: max(0.0, x.sum() - 6), lambda x: float(x.sum() > 6)])
+def test_a_constraint_that_is_zero_wherever_it_holds(rule):
+    options = {"bounds": (0, 5), "constraints": rule, "max_evals": 1200, "target": 12 + 1e-3}
+    found = minimize(lambda x: ((x - [3, 4, 5]) ** 2).sum(), [5.0, 1.0, 0.0], None, **options)
+    assert found.stop_reason_ == "target"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_thin_band_in_place_of_an_equality(seed):
+    options = {"bounds": [(0, 1)] * 4, "constraints": lambda x: abs(x.sum() - 1) - 1e-4, "random_state": seed}
+    found = minimize(lambda x: np.abs(x - [0.1, 0.2, 0.3, 0.4]).sum(), None, None, target=1e-3, **options)
+    assert found.stop_reason_ == "target"
+
+
+def test_a_flat_penalty_is_no_worse_than_a_failure():
+    def penalised(x):
+        return ((x - 1) ** 2).sum() - 0.25 if x[0] < 0.5 else 1e10
+
+    scores = [
+        minimize(penalised, np.zeros(4), None, max_evals=600, random_state=s).best_score_ for s in range(3)
+    ]
+    assert np.median(scores) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"x0": [0.5] * 3, "bounds": (-1e20, 1e20)},
+        {"x0": [0.5] * 3, "bounds": (0, 1e8)},
+        {"x0": [np.cos(np.pi / 2), 0.5]},
+    ],
+)
+def test_the_default_sigma_ignores_fences_and_rounded_zeros(options):
+    assert minimize(corners, sigma=None, target=1e-6, **options).stop_reason_ == "target"
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_late_results_do_not_end_a_run_early(width):
+    optimizer = PGPE(x0=np.zeros(5), direction="minimize", random_state=0, target=1e-3)
+    out = list(optimizer.ask(width))
+    while optimizer.stop_reason_ is None:
+        optimizer.tell(out[:1], [corners(out[0])])
+        out = [*out[1:], *optimizer.ask(1)]
+    assert optimizer.stop_reason_ == "target"
+
+
+def test_a_small_budget_looks_around_before_it_polishes():
+    def two_wells(x):
+        return -np.exp(-30 * ((x - 0.45) ** 2).sum()) - 2 * np.exp(-15 * ((x - [0.9, 0.15]) ** 2).sum())
+
+    options = {"bounds": [(0, 1)] * 2, "max_evals": 44}
+    assert (
+        np.median([minimize(two_wells, None, None, random_state=s, **options).best_score_ for s in range(3)])
+        < -2
+    )
+
+
 def test_the_largest_float_stands_for_an_open_side():
     largest = np.finfo(float).max
     found = minimize(sphere, None, None, bounds=[(-largest, largest), (0, largest)], max_evals=200)

@@ -37,6 +37,8 @@ CHALLENGE_INTERVAL = 3
 REACH = 2.0
 #: The covariance follows the model's Hessian to this power, no curvature counting as less than this share.
 RESHAPING, LEAST_CURVATURE = 0.3, 1e-3
+#: A penalty is at least this many losses within this share of the worst, all others within it of the least.
+LEAST_PENALISED, PENALTY_SPREAD = 2, 0.1
 #: Losses are measured above the least, in units of the way to this quantile.
 SHIFT = 0.1
 
@@ -71,12 +73,8 @@ class LocalModel:
         lengths = squared_lengths(features)
         order = lengths.argsort(kind="stable")[self.size - 1 :: -1]
         typical, losses = lengths[order[len(order) // 2]] or 1.0, losses[order]
+        losses = _capped(losses)
         ranked = np.sort(losses)
-        if ranked[-1] == math.inf:
-            # A failure counts as a little worse than the worst success.
-            worst = ranked[np.count_nonzero(ranked < math.inf) - 1]
-            ranked = np.minimum(ranked, worst + 0.1 * (worst - ranked[0]))
-            losses = np.minimum(losses, ranked[-1])
         if not 0 < ranked[-1] - ranked[0] < math.inf:
             return
         self.transform /= math.sqrt(typical)
@@ -90,7 +88,7 @@ class LocalModel:
 
         self.n_fits += 1
         contenders = [self.form]
-        if self.n_fits % CHALLENGE_INTERVAL == 1 % CHALLENGE_INTERVAL and len(FORMS) > 1:
+        if self.n_fits % CHALLENGE_INTERVAL == 1:
             contenders.append(
                 (self.form + 1 + self.n_fits // CHALLENGE_INTERVAL % (len(FORMS) - 1)) % len(FORMS)
             )
@@ -153,6 +151,16 @@ class LocalModel:
         sizes = np.abs(values)
         logs = -RESHAPING * np.log(np.maximum(sizes, LEAST_CURVATURE * sizes.max() + 1e-300))
         return optimum, (vectors * np.exp(logs - logs.mean())).dot(vectors.T)
+
+
+def _capped(losses: np.ndarray) -> np.ndarray:
+    """Failures, and a flat penalty far above the rest, count as a little worse than the worst other loss."""
+    least, worst = losses.min(), losses.max(where=losses < math.inf, initial=-math.inf)
+    lower = losses[losses - least < (1 - PENALTY_SPREAD) * (worst - least)]
+    penalised = len(lower) > 1 and np.count_nonzero(losses <= worst) - len(lower) >= LEAST_PENALISED
+    if penalised and 0 < lower.max() - least < PENALTY_SPREAD * (worst - least):
+        worst = lower.max()
+    return np.minimum(losses, worst + 0.1 * (worst - least))
 
 
 def _trend(features: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from pgpeopt.search.surrogate.slope import SlopeDescent
 #: The scouts' tags start here, clear of all others.
 FIRST_TAG = 2**40
 #: A slope descent needs a budget for this many steps.
-LEAST_STEPS = 10
+LEAST_STEPS = 3
 #: Descents from new starts may take this many evaluations for each of the Gaussian's, times the share of
 #: them that found the loss smooth. Before any has, this much of one counts. Tuned on BBOB's instances 1 to 5.
 SCOUTING_SHARE, BENEFIT_OF_DOUBT = 0.5, 0.2
@@ -54,13 +54,16 @@ class Scout:
         # Each counts as a step at least, so that those that end at once are not sent over and over.
         return self.n_evals + self.n_sent * (task.domain.dim + 2) <= share * (n_told - self.n_evals)
 
-    def send(self, start: np.ndarray) -> None:
+    def send(self, start: np.ndarray, loss: float) -> None:
+        """``loss`` is that of ``start``, or infinite where it is still to be evaluated."""
         domain = self.task.domain
         start = domain.to_points(domain.repair(start[None]))[0]
         self.descent = SlopeDescent(self.task, start, self.sigma)
         self.n_sent += 1
         self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))
         self._begin_step()
+        if loss < np.inf:
+            self.descent.losses[self.queue.pop(0)] = loss
 
     def recall(self) -> None:
         self.descent = None

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from pgpeopt.search.base import Task, Told
+from pgpeopt.search.base import Told
 from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.search.surrogate.archive import Archive
 from pgpeopt.search.surrogate.local import LocalModel
@@ -42,8 +42,8 @@ class Screen:
         #: The last optimum where it turned out the best point, and the whitened length of its step.
         self.success: tuple[np.ndarray, float] | None = None
 
-    def trusted(self, task: Task, population: int) -> bool:
-        least = TRUSTED_WARILY if task.noisy or task.width >= population else TRUSTED
+    def trusted(self, wary: bool, population: int) -> bool:
+        least = TRUSTED_WARILY if wary else TRUSTED
         return self.model.quality > -1 and self.trust > least and population <= self.model.size
 
     def wanted(self, population: int) -> int:
@@ -62,7 +62,7 @@ class Screen:
         points = points[self.model.predict(domain.snap(points)).argsort(kind="stable")]
         return np.vstack([self.optimum, points]) if first and self.optimum is not None else points
 
-    def refit(self, told: Told, gaussian: Gaussian, task: Task, population: int) -> None:
+    def refit(self, told: Told, gaussian: Gaussian, domain: Domain, wary: bool, population: int) -> None:
         """Fit the model to the archive, which holds ``told`` by now."""
         model, tried, start = self.model, self.optimum, self.model.best_point
         self.optimum = self.shape = self.success = None
@@ -73,13 +73,13 @@ class Screen:
         self.trust = (
             model.quality if self.trust == -1 else self.trust + SMOOTHING * (model.quality - self.trust)
         )
-        if not self.trusted(task, population):
+        if not self.trusted(wary, population):
             if model.quality > -1:
                 self.rest, self.next_rest = self.next_rest // 4, min(self.next_rest + 1, 4 * LONGEST_REST)
             return
         self.next_rest = 0
         if model.quality > SUGGESTING:
-            optimum, shape = model.suggest(task.domain, gaussian)
+            optimum, shape = model.suggest(domain, gaussian)
             if np.isfinite(optimum).all() and (optimum != model.best_point).any():
                 self.optimum = optimum
             if model.quality > LEADING and np.isfinite(shape).all():

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pgpeopt.search.base import Task
+from pgpeopt.search.convergence import negligible
 from pgpeopt.search.surrogate.curvature import Curvature
 from pgpeopt.search.surrogate.line import LineSearch
 from pgpeopt.search.surrogate.quadratic import least_point
@@ -31,10 +32,9 @@ ROUGH_SHARE = 0.1
 SHORT_STEP, SLIGHT_GAIN = 0.01, 0.003
 #: With several workers, these multiples of a step are tried at once.
 MULTIPLES = (1.0, 0.3, 2.5, 0.05)
-#: The descent ends when three steps gain less than this share of the way to a better point found elsewhere,
-HOPELESS_SHARE = 1e-3
-#: or less than floats resolve, or less than this share of all its gains while hardly moving.
-RESOLUTION, SETTLED_SHARE, SETTLED_STEP = 1e-14, 1e-15, 1e-11
+#: Three steps end a descent by the Gaussian's rules for its losses, or when they gain less than this share of
+#: all its gains, and the last is shorter than this.
+SETTLED_SHARE, SETTLED_STEP = 1e-15, 1e-11
 
 
 class SlopeDescent:
@@ -214,7 +214,7 @@ class SlopeDescent:
         self.gains.append(gain)
         recent = sum(self.gains[-3:]) if len(self.gains) > 2 else math.inf
         settled = recent < SETTLED_SHARE * sum(self.gains) and np.abs(self.step).max() < SETTLED_STEP
-        if settled or recent < max(RESOLUTION * abs(self.loss), HOPELESS_SHARE * (self.loss - rival)):
+        if settled or recent < negligible(self.loss, rival):
             return self._end()
         self._resample()
 

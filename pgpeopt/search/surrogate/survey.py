@@ -24,9 +24,9 @@ N_OPENING = 8
 POOL, N_PARENTS = 300, 5
 #: The model's deviation is widened by this factor, since it is surer than it should be.
 BOLDNESS = 1.1
-#: After this many evaluations without a gain of this share of the losses' spread, one pick in so many tries to
-#: improve on another choice than the best point's: a narrow optimum there is easily hidden by a wide one here.
-STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 2
+#: After this many evaluations without a gain of this share of the losses' spread, one pick in so many
+#: tries to improve on another choice than the best point's, whose optimum may be narrower but higher.
+STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 3
 #: The model holds this many points at most: the best two thirds, and the newest of the others.
 MOST_POINTS = 120
 #: For each result, the Gaussian moves this share of the way to the weighted best fifth of them, and stays
@@ -38,6 +38,8 @@ MOST_PENDING = 64
 SCARCE = 50
 #: How long a survey lasts, as a base, a number for each parameter and a cap.
 OF_LEVELS, WHEN_SCARCE, WHEN_AMPLE, WHEN_OPEN = (300, 0, 300), (60, 10, 200), (20, 5, 100), (0, 10, 100)
+#: The same for the part of it that goes before a slope descent; at most half of the budget.
+BEFORE_SLOPES = (20, 5, 60)
 
 
 def survey_length(task: Task, sigma: np.ndarray) -> int:
@@ -90,6 +92,12 @@ class Survey:
         gaussian.mean = gaussian.mean + rate * weights.dot(offsets)
         gaussian.sigma = np.maximum(np.sqrt(variances), NARROWEST * self.pool.width)
         descent.categories.update(self.points, weights, rate)
+
+    @property
+    def has_looked_around(self) -> bool:
+        """Whether its best point is worth a slope descent, which would find only the nearest optimum."""
+        base, per_parameter, cap = BEFORE_SLOPES
+        return self.count >= min(base + per_parameter * self.task.domain.dim, cap, self.task.max_evals / 2)
 
     def recommend(self) -> np.ndarray:
         """The evaluated point that the model thinks best: under noise, not the luckiest."""
