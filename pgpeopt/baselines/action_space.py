@@ -163,6 +163,10 @@ class Learner(Objective):
             return state
         params, spread = reports[0]["params"], state.get("action_sigma", self.first_spread)
         played = [episode for report in reports for episode in report["episodes"]]
+        seen = self.rollout.merge(state, [Outcome(float(e["rewards"].sum()), report=e) for e in played])
+        if "count" in seen and "count" not in state:
+            # The first statistics rescale the inputs, so a step found without them could be far too long.
+            return seen
         signed = [episode | {"rewards": self.sign * episode["rewards"]} for episode in played]
         with np.errstate(all="ignore"):
             step, learnt = self.step(
@@ -174,7 +178,6 @@ class Learner(Objective):
                 "The gradient overflowed. Scale the rewards down, or use PGPE, which only ranks them."
             )
         spread = spread.clip(self.first_spread / MOST_SPREAD_CHANGE, self.first_spread * MOST_SPREAD_CHANGE)
-        seen = self.rollout.merge(state, [Outcome(float(e["rewards"].sum()), report=e) for e in played])
         return seen | learnt | {"actor": params + step[: len(params)], "action_sigma": spread}
 
 

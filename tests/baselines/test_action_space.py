@@ -202,3 +202,11 @@ def test_what_has_no_gradient_is_sent_to_pgpe(kind, objective, reason):
 def test_a_bad_setting_is_named(kind, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value}).fit(Rollout("CartPole-v1"))
+
+
+def test_no_step_is_taken_in_the_units_of_a_normaliser_that_has_seen_nothing():
+    """CartPole's position spans a hundredth of its bounds at first: a natural step would make up for that."""
+    opt = NaturalActorCritic(random_state=0).fit(
+        Rollout("CartPole-v1"), callback=lambda opt: opt.n_iter_ == 3
+    )
+    assert 0 < np.abs(opt.mean_).max() < 5
