@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from pgpeopt.space.anchor import wander
 from pgpeopt.space.domain import Domain
 
 #: Spaces up to this size are listed in full once the search finds nothing new; larger ones are sampled.
 MOST_LISTED = 200_000
-N_RANDOM_TRIES = 2000
+#: A sampled space counts as exhausted after this many known rows in a row.
+MOST_MISSES = 20_000
+#: A step of the walk calls the constraints once, and a repaired draw about ten times.
+STEPS_PER_DRAW = 10
 
 
 class Novelty:
@@ -63,26 +69,36 @@ class Novelty:
 
     def unseen(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Claim up to ``n`` new, feasible rows at random."""
-        domain = self.domain
-        listed = self.size <= MOST_LISTED
-        if listed and self._unlisted is None:
-            self._unlisted = rng.permutation(domain.all_rows())
         found: list[np.ndarray] = []
-        tries = 0
-        while len(found) < n:
-            if self._unlisted is not None:
-                rows, self._unlisted = self._unlisted[:1], self._unlisted[1:]
-                if len(rows) and domain.constraints and domain.constraints.excess(rows[0]) > 0:
-                    continue
-            else:
-                tries += 1
-                rows = domain.repair(domain.draw(rng.random((int(tries < N_RANDOM_TRIES + n), domain.dim))))
-            if not len(rows):
-                self.exhausted = True
-                break
+        offers, misses = self._listed(rng) if self.size <= MOST_LISTED else self._drawn(rng), 0
+        for rows in offers:
+            misses += 1
             if not self.claim(rows):
                 found.append(rows[0])
-        return np.reshape(found, (len(found), domain.dim))
+                misses = 0
+            if len(found) == n or (self.size > MOST_LISTED and misses >= MOST_MISSES):
+                break
+        self.exhausted |= len(found) < n
+        return np.reshape(found, (len(found), self.domain.dim))
+
+    def _listed(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The feasible rows that have not been offered yet."""
+        constraints = self.domain.constraints
+        if self._unlisted is None:
+            self._unlisted = rng.permutation(self.domain.all_rows())
+        while len(self._unlisted):
+            rows, self._unlisted = self._unlisted[:1], self._unlisted[1:]
+            if constraints is None or constraints.excess(rows[0]) <= 0:
+                yield rows
+
+    def _drawn(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Feasible rows without end. Repaired draws land on the boundary, so a walk covers the inside."""
+        domain, constraints = self.domain, self.domain.constraints
+        walk = wander(constraints, constraints.anchor, rng) if constraints else iter(())
+        while True:
+            yield domain.repair(domain.draw(rng.random((1, domain.dim))))
+            for point in itertools.islice(walk, STEPS_PER_DRAW):
+                yield domain.to_rows(point[None])
 
 
 def _key(row: np.ndarray) -> bytes:

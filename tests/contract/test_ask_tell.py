@@ -205,7 +205,8 @@ class AnySequence(RuleBasedStateMachine):
 
     @rule(a=st.floats(-0.9, 1.9), score=ANY_SCORE)
     def tell_unasked(self, a, score):
-        self.optimizer.tell([{"a": a, "b": 1, "c": 0.123}], [score])
+        # Different each time, as the best of them may be out again for a repeat.
+        self.optimizer.tell([{"a": a, "b": 1, "c": 0.123 + len(self.told) / 1e4}], [score])
         self.told.append(score)
 
     @rule(data=st.data())

@@ -1,5 +1,6 @@
 """Budgets, stop reasons, callbacks, warm starts and the history."""
 
+import math
 import signal
 import time
 
@@ -67,6 +68,15 @@ def test_a_small_space_is_exhausted(make):
     searched = pd.DataFrame(optimizer.history_).query("purpose != 'repeat'")
     assert (optimizer.stop_reason_, optimizer.best_params_) == ("exhausted", {"a": 3, "b": "y"})
     assert len(searched) == len(searched.drop_duplicates(["param_a", "param_b"])) == 8
+
+
+def test_a_few_feasible_points_in_a_large_space_are_all_found():
+    space = {name: Integer(0, 99) for name in "abc"}
+    optimizer = PGPE(
+        space=space, constraints=lambda a, b, c: a + b + c - 6, max_evals=1000, noise=False, random_state=0
+    )
+    optimizer.fit(lambda a, b, c: a * b + c)
+    assert (optimizer.stop_reason_, optimizer.n_evals_) == ("exhausted", math.comb(6 + 3, 3))
 
 
 def raise_stop(optimizer):

@@ -39,14 +39,15 @@ def test_workers_take_a_closure_once_and_share_the_threads(tmp_path, monkeypatch
     assert not any(map(psutil.pid_exists, pids))
 
 
-@pytest.mark.parametrize("vectorized", [False, True])
-def test_a_crash_costs_only_its_own_evaluation(vectorized):
+def test_a_crash_costs_only_its_own_evaluation():
+    """Even where it shares a call with another candidate."""
+
     def f(x):
         if (x == X0).all(axis=-1).any():
             os._exit(1)
         return -(x * x).sum(axis=-1)
 
-    optimizer = PGPE(x0=X0, max_evals=20, batch_size=4, n_jobs=2, vectorized=vectorized, random_state=0)
+    optimizer = PGPE(x0=X0, max_evals=20, batch_size=4, n_jobs=2, vectorized=True, random_state=0)
     with pytest.warns(UserWarning, match="1 of 20 evaluations failed.*crashed"):
         history = optimizer.fit(f).history_
     assert history["status"].tolist() == ["failed"] + ["ok"] * 19

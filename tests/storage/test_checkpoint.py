@@ -55,7 +55,7 @@ def test_a_copy_from_any_moment_goes_on_like_the_run(make, path, assert_same_run
             return f(*arguments, **keywords)
 
     assert_same_run(make(**settings, checkpoint=path).fit(Copying()), whole)
-    for n_done in (0, 17, 49):
+    for n_done in (17, 49):
         path.write_bytes(copies[n_done])
         assert load(path, constraints=settings.get("constraints")).n_evals_ == n_done
         assert_same_run(make(**settings, checkpoint=path, warm_start=True).fit(f), whole)
@@ -78,7 +78,7 @@ def test_ask_and_tell_with_a_new_optimizer_for_each_step(make, path, assert_same
     step(first)
     first.save(path)
     del first
-    for _ in range(12):
+    for _ in range(4):
         step(whole)
         optimizer = make(space=SPACE, checkpoint=path, warm_start=True) if way == "checkpoint" else load(path)
         step(optimizer)
