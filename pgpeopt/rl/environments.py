@@ -44,10 +44,7 @@ class Source:
             )
         elif callable(env):
             probe = self._make()
-            if probe.unwrapped.spec is None:
-                # A TimeLimit tells its limit only through a spec.
-                probe.unwrapped.spec = gym.envs.registration.EnvSpec("Unregistered")
-            limit = min(filter(None, [limit, probe.spec and probe.spec.max_episode_steps]), default=None)
+            limit = min(filter(None, [limit, _own_limit(probe)]), default=None)
         else:
             raise TypeError(
                 "env must be a Gymnasium id, or a function that makes a new environment each time, as in "
@@ -118,6 +115,15 @@ class Source:
 
     def close(self) -> None:
         _close_all(self.idle)
+
+
+def _own_limit(env: Any) -> int | None:
+    """A TimeLimit tells its limit only through a spec, so an environment without one is lent one."""
+    spec = env.unwrapped.spec
+    env.unwrapped.spec = spec or require("gymnasium", extra="rl").envs.registration.EnvSpec("Unregistered")
+    limit = env.spec and env.spec.max_episode_steps
+    env.unwrapped.spec = spec
+    return limit
 
 
 def _close_all(envs: list[Any]) -> None:

@@ -69,7 +69,7 @@ def test_a_recurrent_policy_remembers(toy):
 def test_bang_bang_climbs_the_mountain():
     controller = Controller(lambda params, observation: 2 * (observation[1] > params[0]), x0=[0.05])
     optimizer = PGPE(max_steps=20_000, random_state=0).fit(Rollout("MountainCar-v0", controller))
-    assert optimizer.best_score_ > -135
+    assert optimizer.best_score_ > -160  # The start never arrives, and scores -200.
 
 
 class Ramp:

@@ -138,3 +138,10 @@ def test_a_trained_policy_is_trained_further():
 def test_minimizing(toy):
     task = Rollout(toy(reward=lambda env, action: 1 + abs(action[0] - 0.5)))
     assert PGPE(direction="minimize", max_evals=400, random_state=0).fit(task).best_score_ < 5.5
+
+
+def test_the_normalisation_leaves_a_set_point_where_it_is(toy):
+    make = toy(see=lambda env: np.float32(env.np_random.uniform([-0.5, 0.8], [1, 1])), length=50)
+    task = Rollout(make)
+    assert task.make_policy([1.0, 0.0, 0.0])([0.0, 0.9]) == 0
+    assert abs(task.make_policy([0.0, 0.5, 0.0])([0.0, 0.9])) < 0.7  # Far from 0, the mean is taken off.
