@@ -10,7 +10,6 @@ from scipy import stats
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import FitFailedWarning, NotFittedError
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, RandomizedSearchCV, ShuffleSplit
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
@@ -63,7 +62,7 @@ def test_a_seed_fixes_the_search_and_the_result_pickles():
 
 
 def test_estimators_as_choices_are_cloned():
-    models = [SVC(), LogisticRegression(max_iter=500)]
+    models = [SVC(), SVC(kernel="linear")]
     distributions = {"model": models, "model__C": stats.loguniform(0.1, 2)}
     fitted = search(distributions, Pipeline([("model", SVC())]), n_iter=4, cv=2).fit(
         *load_iris(return_X_y=True)

@@ -204,8 +204,9 @@ def test_metadata_routing(routing, several):
 
 
 def test_metadata_that_nobody_requested_is_refused(routing):
+    unset = LogisticRegression().set_fit_request(sample_weight=None)
     with pytest.raises(UnsetMetadataPassedError):
-        PGPESearchCV(LogisticRegression(), GRID).fit(X, y, sample_weight=WEIGHTS)
+        PGPESearchCV(unset, GRID).fit(X, y, sample_weight=WEIGHTS)
 
 
 @pytest.mark.parametrize("kind", ["plain", "kernel", "routed"])
