@@ -169,6 +169,15 @@ def test_a_search_is_plotted_by_its_guiding_metric():
     assert bars(plot.importance(search)).keys() == scales.keys()
 
 
+def test_a_candidate_that_racing_gave_up_is_neither_failed_nor_the_best():
+    search = pgpeopt.PGPESearchCV(SVC(), {"C": loguniform(1e-4, 10)}, n_iter=15, racing=True, random_state=0)
+    ax = plot.progress(search.fit(*load_iris(return_X_y=True)))
+    places, estimates = line(ax, "given up").get_data()
+    assert (places - 1).tolist() == np.flatnonzero(np.isnan(search.cv_results_["mean_test_score"])).tolist()
+    assert estimates.max() < line(ax, "best so far").get_ydata()[-1] == search.best_score_
+    assert not any(each.get_label().startswith("failed") for each in ax.lines)
+
+
 def test_mistakes_are_named_and_leave_no_figure(mixed):
     for call, error, message in [
         (lambda: plot.progress(PGPE()), NotFittedError, "Call fit"),

@@ -48,6 +48,8 @@ class Record:
     logs: set[str]
     #: Under noise: the result's score and standard error, which no single evaluation shows.
     result: tuple[float, float] | None = None
+    #: The candidates that racing gave up, whose scores are estimates.
+    given_up: np.ndarray | None = None
     restarts: np.ndarray | None = None
     step_sizes: np.ndarray | None = None
 
@@ -121,13 +123,17 @@ def _read_search(search: Any) -> Record:
     key = f"mean_test_{metric}"
     if key not in results:
         key = next(name for name in results if name.startswith("mean_test_"))
-    scores = np.asarray(results[key], dtype=float)
+    scores, given_up = np.asarray(results[key], dtype=float), None
+    if "estimated_test_score" in results:
+        given_up = (results["n_splits_run"] < search.n_splits_) & np.isfinite(results["estimated_test_score"])
+        scores = np.where(given_up, results["estimated_test_score"], scores)
     spaces = search.param_distributions
     return Record(
         scores=scores,
         failed=~np.isfinite(scores),
         sign=-1.0,
         unit="candidate",
+        given_up=given_up,
         values={
             name: np.ma.filled(np.ma.array(column).astype(object), np.nan)
             for name, column in _parameter_columns(results).items()

@@ -38,12 +38,17 @@ def progress(opt: Any, *, ax: Axes | None = None) -> Axes:
     record = read(opt)
     ax = axes_for(ax, height=4.5)
     scored = np.flatnonzero(np.isfinite(record.scores))
+    if record.given_up is not None and len(dots := np.flatnonzero(record.given_up)):
+        scored = np.setdiff1d(scored, dots)
+        ax.plot(
+            dots + 1, record.scores[dots], "o", mfc="none", color="0.6", ms=4, label="given up (estimate)"
+        )
     if len(scored):
         dots = thinned(scored)
         size = 4 if len(dots) > 300 else 14
         ax.scatter(dots + 1, record.scores[dots], s=size, color="C0", alpha=0.4, linewidths=0, label="score")
         (_draw_best if record.result is None else _draw_mean)(ax, record, scored)
-        _scale_scores(ax, record, record.scores[scored])
+        _scale_scores(ax, record, record.scores[np.isfinite(record.scores)])
 
     edge = ax.get_xaxis_transform()
     if len(failed := np.flatnonzero(record.failed)):
