@@ -88,15 +88,16 @@ class PGPESampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
         """A value for a new parameter, or the proposal carried over to a range that has changed."""
+        axis = Axis(param_distribution)
         with self._lock:
             axes, levels = self._search(study, trial).asked.get(trial.number, ({}, {}))
             if param_name in levels:
-                position = axes[param_name].position(levels[param_name])
-            else:
-                logger.info("Trial %d has %r, which the search does not know yet.", trial.number, param_name)
-                position = self._rng.random() if trial.number else 0.5
-        axis = Axis(param_distribution)
-        return axis.value(axis.at(position))
+                return axis.value(axis.at(axes[param_name].position(levels[param_name])))
+            logger.info("Trial %d has %r, which the search does not know yet.", trial.number, param_name)
+            if trial.number:
+                return axis.value(axis.at(self._rng.random()))
+        start = PGPE(space={param_name: axis.dimension()}, surrogate=False).ask(1)[0]
+        return axis.value(start[param_name])
 
     def _search(self, study: Study, trial: FrozenTrial) -> _StudySearch:
         if len(study.directions) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -42,8 +43,7 @@ class Axis(NamedTuple):
 
     def dimension(self) -> Real | Integer | Categorical:
         given, when = self.distribution, dict([self.switch]) if self.switch else None
-        # Numbers listed in order are searched as a ladder, as they are in a list of PGPE's own.
-        if isinstance(given, CategoricalDistribution) and not read_parameter("", list(given.choices)).ordered:
+        if isinstance(given, CategoricalDistribution) and not _ordered(list(given.choices)):
             return Categorical(range(self.n_levels), when=when)
         if self.indexed:
             return Integer(0, self.n_levels - 1, when=when)
@@ -83,6 +83,13 @@ class Axis(NamedTuple):
 
     def _scaled(self, value: float) -> float:
         return math.log(value) if self.distribution.log else value
+
+
+def _ordered(choices: list[Any]) -> bool:
+    """As in a list of PGPE's own, except that 0, 1, 2, ... are codes: for a quantity there is suggest_int."""
+    return read_parameter("", choices).ordered and any(
+        abs(b - a) != 1 for a, b in itertools.pairwise(choices)
+    )
 
 
 class StudySpace:

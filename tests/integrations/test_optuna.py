@@ -5,6 +5,7 @@ import numpy as np
 import optuna
 import pytest
 
+from pgpeopt import PGPE, Categorical, Integer
 from pgpeopt.integrations import PGPESampler
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -72,6 +73,23 @@ def test_a_conditional_parameter_is_drawn_at_most_a_few_times():
 def test_no_trial_is_spent_on_a_parameter_that_is_switched_off():
     study = optimized(conditional, 80)
     assert sum(trial.params["model"] == "none" for trial in study.trials) <= 4
+
+
+def test_the_trials_are_those_of_pgpe_on_its_own():
+    def loss(code, width, depth):
+        return (3 * code) % 5 + abs(np.log2(width / 64)) + abs(depth - 7)
+
+    def objective(trial):
+        code = trial.suggest_categorical("code", [0, 1, 2, 3, 4])
+        width = trial.suggest_categorical("width", [8, 16, 32, 64])
+        return loss(code, width, trial.suggest_int("depth", 0, 9))
+
+    space = {"code": Categorical(range(5)), "width": [8, 16, 32, 64], "depth": Integer(0, 9)}
+    # The sampler's generator comes from its seed and the number of the trial that builds the search.
+    alone = PGPE(space=space, direction="minimize", noise=False, random_state=np.random.default_rng([1, 0]))
+    for trial in optimized(objective, 25).trials:
+        assert alone.ask(1) == [trial.params]
+        alone.tell([trial.params], [trial.value])
 
 
 def test_a_seed_fixes_the_trials_in_either_direction():
