@@ -17,9 +17,10 @@ def bang_bang(params: dict[str, float], observation: np.ndarray) -> int:
     )
 
 
-space = {"offset": Real(-0.02, 0.02), "slope": Real(-0.1, 0.1), "bend": Real(-0.1, 0.1)}
-task = Rollout("MountainCar-v0", policy=Controller(bang_bang, space=space))
-opt = PGPE(max_steps=100_000, random_state=0).fit(task)
+space = {"offset": Real(-0.01, 0.01), "slope": Real(-0.05, 0.05), "bend": Real(-0.05, 0.05)}
+# A rule can be quick from most starts and fail from a few, so each score is the mean of several episodes.
+task = Rollout("MountainCar-v0", policy=Controller(bang_bang, space=space), n_episodes=3)
+opt = PGPE(max_steps=150_000, random_state=0).fit(task)
 
 # The obvious rule, to push the way the car is moving, is the one with every parameter at 0.
 obvious = np.mean([task(dict.fromkeys(space, 0.0), seed=seed) for seed in range(50)])
