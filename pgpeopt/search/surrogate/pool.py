@@ -17,7 +17,7 @@ GAUSSIAN_SHARE, UNIFORM_SHARE = 0.3, 0.1
 LEAST_WIDTH, LEAST_CELLS = 0.15, 0.4
 #: Neighbours lie between these shares of the range away, as powers of ten. Besides one parameter, they
 #: change each real one with the first chance, and the second number of the others.
-NEIGHBOUR_DECADES, REAL_CHANCE, MORE_CHANGES = (-2.0, -0.5), 0.5, 0.4
+NEIGHBOUR_DECADES, REAL_CHANCE, MORE_CHANGES = (-2.0, -0.5), 0.5, 0.7
 #: Of the choices of one parameter, this many have a feature of their own; further ones share them.
 MOST_LEVELS = 64
 #: The evenly spread points that are held ready; after them come random ones.

@@ -17,7 +17,7 @@ NOISE_GROWTH = 2.0
 #: The lengths are fitted anew, by this many steps, whenever the history has grown by this factor.
 N_STEPS, REFIT_GROWTH = 12, 1.25
 #: Where nothing is known, the loss is taken to lie this far from the median towards the worst.
-PESSIMISM = 0.8
+PESSIMISM = 0.6
 
 
 def model_targets(losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 #: The evaluations that are spread evenly before the model picks any.
 N_OPENING = 8
 #: The size of the pool, and the best points whose neighbours it holds.
-POOL, N_PARENTS = 300, 3
+POOL, N_PARENTS = 300, 5
 #: The model's deviation is widened by this factor, since it is surer than it should be.
-BOLDNESS = 1.25
+BOLDNESS = 1.1
 #: After this many evaluations without a gain of this share of the losses' spread, one pick in so many
 #: tries to improve on another choice than the best point's, whose optimum may be narrower but higher.
 STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 3
