@@ -42,6 +42,7 @@ def main() -> None:
     parser.add_argument("--evals-per-dim", type=int, default=250)
     parser.add_argument("--ours", default="PGPE", choices=SOLVERS)
     parser.add_argument("--peers", nargs="+", default=["pycma", "lq-CMA-ES", "SLSQP"], choices=SOLVERS)
+    parser.add_argument("--by-function", action="store_true")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
 
@@ -60,7 +61,8 @@ def main() -> None:
         return [label, *map(show, ratios), " / ".join(shares)]
 
     header = [*(f"over {peer}" for peer in args.peers), "targets reached: " + " / ".join(results)]
-    print_table(["function", *header], [row(f, functions == f) for f in args.functions])
+    if args.by_function:
+        print_table(["function", *header], [row(f, functions == f) for f in args.functions])
     print_table(["d", *header], [*(row(d, dims == d) for d in args.dims), row("all", dims > 0)])
 
 
