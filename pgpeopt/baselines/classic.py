@@ -45,10 +45,10 @@ class ClassicPGPE(Optimizer):
     population_size : int or "auto", default="auto"
         The least number of evaluations that one update averages. Automatic: one pair, or one sample.
 
-    The other parameters, the methods and the attributes are those of `Optimizer`.
-
     Notes
     -----
+    The other parameters, the methods and the attributes are those of `Optimizer`.
+
     The rules leave some cases open. A step whose divisor is 0 is not taken. An entry of sigma that would
     not stay positive is halved, and sigma stays within a factor of 1e30 of ``sigma_init``. A failed
     evaluation counts as the worst reward so far.

@@ -33,6 +33,8 @@ class EvolutionStrategy(Optimizer):
     n_parents : int or "auto", default="auto"
         How many of them are selected, mu. Automatic: a quarter.
 
+    Notes
+    -----
     The other parameters, the methods and the attributes are those of `Optimizer`.
 
     Examples

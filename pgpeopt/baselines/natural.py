@@ -35,6 +35,8 @@ class NaturalActorCritic(ActionSpaceEstimator):
     batch_size : int or "auto", default="auto"
         The episodes in one update, at least 2. Automatic: 12.
 
+    Notes
+    -----
     The other parameters and the attributes are those of `Optimizer`.
     """
 

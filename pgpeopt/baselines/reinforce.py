@@ -36,6 +36,8 @@ class REINFORCE(ActionSpaceEstimator):
     batch_size : int or "auto", default="auto"
         The episodes in one update. Automatic: 8.
 
+    Notes
+    -----
     The other parameters and the attributes are those of `Optimizer`.
 
     Examples

@@ -38,6 +38,8 @@ class SPSA(Optimizer):
         Set ``a`` from the mean size of ``r+ - r-`` so far, or its present size where that is greater, so that
         the size of the scores does not matter.
 
+    Notes
+    -----
     The other parameters, the methods and the attributes are those of `Optimizer`.
 
     Examples
