@@ -17,12 +17,11 @@ from pgpeopt.evaluation.objective import State
 # The constants were tuned on the tasks of benchmarks.control, with other seeds than it reports.
 #: The first horizon as a share of the limit, and its growth with each update: full after 82 of them.
 FIRST_SHARE, GROWTH = 0.2, 1.02
-#: Its growth where the best candidates tie.
-TIE_GROWTH = 2.0
 #: Shorter episodes are mostly their random start. On Pendulum they passed the audits and still misled.
 LEAST_HORIZON = 200
-#: Between two audits, short episodes take this many times the steps of the first.
-AUDIT_GAP = 5.0
+#: After each audit in turn, short episodes take this many times its steps. The first gaps are short,
+#: as a young search moves fast and can be misled beyond return within a few updates.
+AUDIT_GAPS = (0.5, 0.5, 2.0, 5.0)
 #: The rank correlation with full episodes that a length must reach.
 LEAST_AGREEMENT = 0.3
 #: The lengths that an audit compares, from the horizon to the limit.
@@ -53,18 +52,26 @@ def summarize(rewards: Sequence[np.ndarray], state: State, limit: int) -> State:
 def advance(state: State, reports: Sequence[State], limit: int) -> State:
     """The horizon after an update."""
     horizon, until_audit = _horizon(state, limit), float(state.get("until_audit", 0))
+    audits = int(state.get("audits", 0))
     if horizon < limit and reports:
         returns, steps = (np.array([report[key] for report in reports]) for key in ("returns", "steps"))
         if until_audit > 0:
             until_audit -= steps.sum()
             # Where the best tie and were cut off, what tells them apart comes later.
             best = returns[:, -1] == returns[:, -1].max()
-            horizon *= TIE_GROWTH if best.sum() > 1 and steps[best].max() >= horizon else 1.0
+            if best.sum() > 1 and steps[best].max() >= horizon:
+                horizon = limit
         elif steps.max() > horizon and len(reports) > 1:
             horizon = _first_agreeing(returns, _lengths(state, limit))
-            until_audit = AUDIT_GAP * steps.sum() if np.ptp(returns[:, -1]) else 0.0
+            if np.ptp(returns[:, -1]):
+                until_audit = AUDIT_GAPS[min(audits, len(AUDIT_GAPS) - 1)] * steps.sum()
+                audits += 1
         horizon = min(limit, horizon * GROWTH)
-    return {"horizon": np.array(float(horizon)), "until_audit": np.array(until_audit)}
+    return {
+        "horizon": np.array(float(horizon)),
+        "until_audit": np.array(until_audit),
+        "audits": np.array(audits),
+    }
 
 
 def _first_agreeing(returns: np.ndarray, lengths: np.ndarray) -> float:

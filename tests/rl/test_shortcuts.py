@@ -23,7 +23,7 @@ def steady(env, action):
 def test_steady_rewards_get_short_episodes_and_a_full_score(toy):
     optimizer = fit(toy, steady, 30_000)
     steps, fresh = optimizer.history_["steps"], optimizer.history_["purpose"] == "fresh"
-    assert np.median(steps[~fresh]) < 300
+    assert np.mean(steps[~fresh] < 300) > 0.4
     assert (steps[fresh] == 600).all()
     assert optimizer.best_score_ == pytest.approx(-600 * abs(optimizer.best_params_[0] - 0.5), abs=1e-3)
 
@@ -56,3 +56,12 @@ def test_a_generous_first_reward_does_not_teach_giving_up(toy):
 
     optimizer = PGPE(max_evals=100, random_state=0).fit(Rollout(toy(reward=reward, **BLIND), CONSTANT))
     assert optimizer.best_score_ == pytest.approx(12.9)
+
+
+def test_short_episodes_that_mislead_only_later_are_caught_in_time(toy):
+    def reward(env, action):
+        throttle = 0.5 + action[0] / 2
+        env.wear = throttle**2 + (env.wear if env.time else 0)
+        return throttle * (env.wear < 300)  # Full throttle earns 300, and 0.71 of it earns 424.
+
+    assert fit(toy, reward).best_score_ > 380
