@@ -89,7 +89,8 @@ class Estimator(Results, BaseEstimator):
             Returns the score of a vector, ``f(x)``, or of named parameters, ``f(**params)``.
         callback : callable, optional
             Called with the optimizer after each batch. Returning ``True`` or raising `StopIteration`
-            stops the run.
+            stops the run. Until an evaluation has succeeded, reading ``best_score_`` raises
+            `NotFittedError`.
         executor : concurrent.futures.Executor or dask.distributed.Client, optional
             Where to evaluate. It is left running. An `Executor` does not tell its size, so ``n_jobs``
             says how many workers an automatic batch should fill; by default, as many as there are cores.
@@ -209,6 +210,11 @@ class Estimator(Results, BaseEstimator):
         failures, count = run.history.failures, run.history.count
         if failures and len(run.history.reasons) == count:
             raise ValueError(f"Every evaluation failed, {len(failures)} in all. The first: {failures[0]}")
+        if run.stop_reason == "max_steps" and run.result() is None:
+            raise ValueError(
+                f"max_steps={run.limits.steps} was spent before one evaluation, of up to {run.max_cost} "
+                "steps, had finished. Raise max_steps, or lower the rollout's max_episode_steps."
+            )
         if len(failures) > n_failed_before:
             warnings.warn(
                 f"{len(failures)} of {count} evaluations failed and were ranked last; history_['reason'] "

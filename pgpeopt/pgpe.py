@@ -69,9 +69,7 @@ class PGPE(Optimizer):
                 f"covariance='full' takes up to {MOST_FULL} parameters, not {dim}. Use 'diagonal'."
             )
         if surrogate and dim > MOST_SCOUTED:
-            raise ValueError(
-                f"surrogate=True takes up to {MOST_SCOUTED} parameters, not {dim}. Use 'auto'."
-            )
+            raise ValueError(f"surrogate=True takes up to {MOST_SCOUTED} parameters, not {dim}. Use 'auto'.")
         population = None
         if self.population_size != "auto":
             population = check_count("population_size", self.population_size, 2, "'auto'")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import warnings
@@ -16,8 +17,9 @@ from sklearn.exceptions import NotFittedError
 from pgpeopt.base import Estimator
 from pgpeopt.checks import check_count, make_generator
 from pgpeopt.comparison.result import Comparison
+from pgpeopt.evaluation.choose import choose_pool
 from pgpeopt.evaluation.function import as_objective
-from pgpeopt.evaluation.objective import Job, State
+from pgpeopt.evaluation.objective import Job, Objective, Outcome, State
 
 BUDGETS = ("max_evals", "max_steps", "max_time")
 
@@ -204,6 +206,26 @@ def _score(snapshots: list[Snapshot | None], estimator: Estimator, function: Any
         if not isinstance(candidates[0], dict):
             candidates = np.array(candidates)
         job = Job(candidates, seeds * len(group), group[0].state, True, None, estimator.on_error == "record")
-        values = np.array([outcome.score for outcome in objective.evaluate(job)])
+        values = np.array([outcome.score for outcome in _evaluate(objective, job, estimator)])
         scores[list(places)] = np.where(np.isfinite(values), values, np.nan).reshape(-1, n).mean(axis=1)
     return scores
+
+
+def _evaluate(objective: Objective, job: Job, estimator: Estimator) -> list[Outcome]:
+    """On workers where the run had them, since the objective may hang or crash here too."""
+    pool = choose_pool(estimator.n_jobs, estimator.eval_timeout, None)
+    if pool is None:
+        return list(objective.evaluate(job))
+    outcomes, waiting = [Outcome(math.nan)] * len(job.seeds), list(range(len(job.seeds)))
+    with contextlib.closing(pool):
+        pool.open(objective.evaluate)
+        while waiting or pool.n_busy:
+            while waiting and pool.n_busy < pool.width:
+                i = waiting.pop()
+                pool.submit(i, job._replace(candidates=job.candidates[i : i + 1], seeds=job.seeds[i : i + 1]))
+            pool.wait()
+            for i, reply in pool.replies():
+                if reply.error is not None:
+                    raise reply.error
+                outcomes[i : i + len(reply.outcomes)] = reply.outcomes
+    return outcomes

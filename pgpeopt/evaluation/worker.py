@@ -73,7 +73,10 @@ def work(objective: Evaluate, job: Any) -> Reply:
 
 
 def work_remotely(objective: Evaluate, job: Any) -> Reply:
-    reply = work(objective, job)
+    try:
+        reply = work(objective, job)
+    except SystemExit as error:  # It ends a worker's job, as a crash does, and not the user's program.
+        return Reply(lost=f"the objective called sys.exit({error.code!r})")
     return reply if reply.error is None else reply._replace(error=_portable(reply.error))
 
 

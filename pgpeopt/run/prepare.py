@@ -18,6 +18,7 @@ from pgpeopt.run.problem import Problem, Traits
 from pgpeopt.run.referee import Referee
 from pgpeopt.run.run import Run
 from pgpeopt.run.stopping import update_stop
+from pgpeopt.run.trials import n_final, room
 from pgpeopt.search.base import Task, Told
 from pgpeopt.space.build import build_space, gives_dimension
 from pgpeopt.space.constraints import Constraints
@@ -107,10 +108,12 @@ def update_run(run: Run, settings: Estimator, problem: Problem, width: int) -> N
         run.referee, old, changed = Referee(problem.traits.noise), run.referee, True
         if old.best_row is not None:
             run.referee.note(old.best_row[None], np.array([old.best_loss]))
-    elif limits != run.limits:
-        run.referee.reopen()
     run.problem = problem._replace(space=run.space)
-    run.limits, run.max_cost = limits, problem.traits.max_cost
+    old_limits, run.limits, run.max_cost = run.limits, limits, problem.traits.max_cost
+    # A final score stands, unless there is room to search on and to score again.
+    outdated = run.referee.confirmed and limits.target < old_limits.target
+    if limits != old_limits and (outdated or room(run, n_final(run)) > 0):
+        run.referee.reopen()
     task.max_evals, task.persistent, task.noisy = limits.evals, limits.given, run.referee.noisy
     task.max_cost, task.width = problem.traits.max_cost, width
     if changed or run.stop_reason in ("callback", "interrupted"):

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.checks import is_number
-from pgpeopt.space.dimensions import Conditional, Dimension
+from pgpeopt.space.dimensions import Conditional, Dimension, Real
 
 #: The choice among the dicts of a list. No estimator can have a parameter of this name.
 BRANCH = "dict of param_distributions"
 #: A distribution that can only be sampled is stood for by this many numbers, or by ``n_iter`` other objects.
 N_DRAWS = 1000
+#: A uniform distribution never draws its ends, and programs count on it: C=uniform(0, 10). So the search
+#: keeps this share of the range clear of them.
+INSET = 1e-9
 
 
 class Distributions:
@@ -84,6 +87,12 @@ def _is_parent(key: str, branches: list[Mapping[str, Any]]) -> bool:
 
 
 def _read(key: str, values: Any, n_iter: int, rng: np.random.Generator) -> Any:
+    if (
+        getattr(getattr(values, "dist", None), "name", None) == "uniform"
+        and np.isfinite(values.support()).all()
+    ):
+        low, high = map(float, values.support())
+        return Real(low + INSET * (high - low), high - INSET * (high - low))
     if isinstance(values, Dimension | range) or (hasattr(values, "ppf") and hasattr(values, "support")):
         return values
     if hasattr(values, "rvs"):

@@ -123,13 +123,13 @@ class PGPESearchCV(Delegating):
         routed = route(self, scorer, params)
         # Split once: an unseeded splitter or a generator would give each candidate other folds.
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [(np.asarray(train), np.asarray(test)) for train, test in cv.split(X, y, **routed.split)]
+        splits = [(_indices(train), _indices(test)) for train, test in cv.split(X, y, **routed.split)]
         if not splits:
             raise ValueError("cv gave no splits. A generator can be used only once: list its splits.")
         raising = self.error_score == "raise"
         work = Work(self.estimator, X, y, routed.fit, routed.scorers, self.return_train_score, raising)
         with contextlib.closing(Journal(self.checkpoint)) as journal:
-            trials = self._search(journal, work, splits, scorer)
+            trials = self._search(journal, work, splits, scorer, routed.split)
         report_failures(trials.finished, trials.error_score)
         if len(trials.finished) < self.n_iter:
             warnings.warn(
@@ -144,13 +144,14 @@ class PGPESearchCV(Delegating):
             self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
         return self
 
-    def _search(self, journal: Journal, work: Work, splits: Splits, scorer: Any) -> Trials:
+    def _search(self, journal: Journal, work: Work, splits: Splits, scorer: Any, groups: Any) -> Trials:
         start = draw_start(self, splits)
         trials = plan_trials(self, start, len(splits), scorer)
-        facts, last = list_facts(self, work, splits), getattr(self, "_journal", None)
+        facts, last = list_facts(self, work, splits, groups), getattr(self, "_journal", None)
         if (earlier := journal.open(facts, start, self.warm_start, last)) is not start:
             trials, splits = plan_trials(self, earlier, len(splits), scorer), earlier["splits"] or splits
         self._journal = journal
+        journal.forget_failures(always=work.raise_errors)
 
         if self.verbose:
             print(f"Fitting {'up to ' * self.racing}{len(splits)} folds for each of {self.n_iter} candidates")
@@ -201,3 +202,9 @@ def _printing(evaluate: Evaluate, fits: list[Fit]) -> Iterator[tuple[Fit, FoldRe
         seconds = result.fit_time + result.score_time
         print(f"[candidate {trial.number + 1}, fold {fold + 1}] {params}; {scores}; {seconds:.1f}s")
         yield (trial, fold), result
+
+
+def _indices(part: Any) -> np.ndarray:
+    """A split may name its rows by a mask."""
+    rows = np.asarray(part)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows

@@ -66,6 +66,12 @@ class Journal:
             self.rows += tree.get("rows", [])
             self.results |= {(n, fold): FoldResult(*rest) for n, fold, *rest in tree.get("results", [])}
 
+    def forget_failures(self, always: bool) -> None:
+        """Have failed fits run again: when they are to raise, or when none worked, so that a cure shows."""
+        sound = {key: each for key, each in self.results.items() if not (each.fit_error or each.score_error)}
+        if always or not sound:
+            self.results = sound
+
     def close(self) -> None:
         file, self.file = self.file, None
         if file:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
+from scipy import sparse
 
 from pgpeopt.checks import check_count, check_option, check_positive, is_number, make_generator
 from pgpeopt.evaluation.choose import count_workers
@@ -98,15 +99,33 @@ def plan_trials(search: PGPESearchCV, start: dict[str, Any], n_folds: int, score
     )
 
 
-def list_facts(search: PGPESearchCV, work: Work, splits: Splits) -> dict[str, str]:
+def list_facts(search: PGPESearchCV, work: Work, splits: Splits, groups: Any) -> dict[str, str]:
     """What the scores depend on, as text that is the same in another process."""
     names = ["estimator", "param_distributions", "scoring", "return_train_score"]
     facts = {name: _describe(getattr(search, name)) for name in names}
     with contextlib.suppress(pickle.PicklingError, TypeError):  # Data may be an open file, or hold code.
-        facts["hash of the data"] = str(joblib.hash([work.X, work.y]))
+        facts["hash of the data"] = str(joblib.hash(_contents([work.X, work.y, groups])))
         metadata = [work.fit_params, *(scorer.params for scorer in work.scorers)]
-        facts["hash of the parameters of fit"] = str(joblib.hash(metadata))
+        facts["hash of the parameters of fit"] = str(joblib.hash(_contents(metadata)))
     return facts | {"cv": _describe(search.cv) if _unseeded(search.cv) else f"folds {joblib.hash(splits)}"}
+
+
+def _contents(data: Any) -> Any:
+    """The values alone: containers also hold caches and layouts, which change with use."""
+    if isinstance(data, Mapping):
+        return {key: _contents(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [_contents(item) for item in data]
+    if sparse.issparse(data):
+        matrix = data.tocsr(copy=True)
+        matrix.sum_duplicates()
+        return [matrix.shape, matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)]
+    if hasattr(data, "items") and hasattr(data, "columns"):
+        return [(str(name), _contents(column)) for name, column in data.items()]
+    if not hasattr(data, "__array__"):
+        return data
+    values = np.ascontiguousarray(data)
+    return repr(values.tolist()) if values.dtype == object else values
 
 
 def _unseeded(cv: Any) -> bool:

@@ -46,10 +46,16 @@ class Constraints:
             lower, upper = np.isfinite(low), np.isfinite(high)
             return np.concatenate([low[lower] - value[lower], value[upper] - high[upper]])
         candidates = self.space.candidates(row[None])
-        if self.space.named:
-            value = item(**{k: np.array([v]) if self.vectorized else v for k, v in candidates[0].items()})
-        else:
-            value = item(candidates if self.vectorized else candidates[0])
+        try:
+            if self.space.named:
+                value = item(**{k: np.array([v]) if self.vectorized else v for k, v in candidates[0].items()})
+            else:
+                value = item(candidates if self.vectorized else candidates[0])
+        except Exception as error:
+            error.add_note(
+                "A constraint raised this. It gets the same parameters as the objective, but no seed."
+            )
+            raise
         if np.asarray(value).dtype.kind not in "fiu":
             raise TypeError(
                 f"A constraint returned {value!r}. It must return a number that is at most 0 where the "
