@@ -54,6 +54,13 @@ class TrainedPolicy:
         arrays |= {f"state.{key}": value for key, value in self.state.items()}
         arrays["header"] = np.array(json.dumps(header).encode())
         target = read_path("path", path)
+        if target.exists() and target.stat().st_size:
+            try:
+                _read(target)
+            except ValueError:
+                raise FileExistsError(
+                    f"{path} exists and is not a saved policy. Choose another name, or delete it first."
+                ) from None
         draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
         try:
             with draft.open("wb") as file:
@@ -88,6 +95,20 @@ def _split(agent: Any, params: Any) -> tuple[dict[str, Any] | None, dict[str, An
     return named, arrays
 
 
+def _read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any], int]:
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            header = json.loads(arrays["header"].item())
+            version = {FORMAT: header["version"]}[header["format"]]
+        except Exception as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a policy written by best_policy_.save. (An optimizer's file "
+                "is read by pgpeopt.load.)"
+            ) from error
+    return arrays, header, version
+
+
 def load_policy(path: str | os.PathLike[str], policy: Any = None) -> TrainedPolicy:
     """Read what `TrainedPolicy.save` wrote. It needs no Gymnasium, and runs no code from the file.
 
@@ -101,16 +122,7 @@ def load_policy(path: str | os.PathLike[str], policy: Any = None) -> TrainedPoli
     -------
     TrainedPolicy
     """
-    with Path(path).expanduser().open("rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            header = json.loads(arrays["header"].item())
-            version = {FORMAT: header["version"]}[header["format"]]
-        except Exception as error:
-            raise ValueError(
-                f"{path} is damaged, or is not a policy written by best_policy_.save. (An optimizer's file "
-                "is read by pgpeopt.load.)"
-            ) from error
+    arrays, header, version = _read(path)
     if version > VERSION:
         raise ValueError(
             f"{path} has format version {version}; this pgpeopt reads {VERSION}. Upgrade pgpeopt."

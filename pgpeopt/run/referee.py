@@ -92,7 +92,8 @@ class Referee:
 
     def repeat(self, run: Run, left: float) -> np.ndarray | None:
         """The row to repeat now, if one is due. ``left`` is the evaluations that may still be asked for."""
-        if not self.checks(run):
+        checked = self.repeats >= len(REPEAT_AFTER) and self.last_repeat > REPEAT_AFTER[-1]
+        if (checked and left > 1 and not run.ending) or not self.checks(run):
             return None
         assert self.best_row is not None
         used = run.history.count + run.pending.count
@@ -185,6 +186,9 @@ class Referee:
             self.confirmed = trial.n_back == trial.wanted and self._clears(trial, target)
             return
         self.trial = None
+        # After a restart, a trial may be of a descent that is over.
+        if result.n and not self.restarted:
+            self.recent_loss = result.loss
         if trial.purpose == "screening" and result.loss <= target:
             self.n_attempts += 1
             self._begin(run, "confirming", N_CONFIRMING, result)

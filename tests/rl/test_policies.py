@@ -151,3 +151,13 @@ def test_evaluate_takes_any_form_of_policy_and_environment():
     for env in (gym.make("Pendulum-v1"), lambda: gym.make("Pendulum-v1"), Rollout("Pendulum-v1")):
         for each in (policy, Foreign()):
             np.testing.assert_array_equal(evaluate(each, env, 3, random_state=0), expected)
+
+
+def test_saving_replaces_a_policy_and_no_other_file(tmp_path):
+    optimizer = train(None, checkpoint=tmp_path / "run")
+    with pytest.raises(FileExistsError, match="not a saved policy"):
+        optimizer.best_policy_.save(tmp_path / "run")
+    assert load(tmp_path / "run").n_evals_ == 40
+    for policy in (optimizer.best_policy_, train(MLPPolicy(2)).best_policy_):
+        policy.save(tmp_path / "policy.npz")
+        assert actions(load_policy(tmp_path / "policy.npz")) == actions(policy)

@@ -65,3 +65,12 @@ def test_short_episodes_that_mislead_only_later_are_caught_in_time(toy):
         return throttle * (env.wear < 300)  # Full throttle earns 300, and 0.71 of it earns 424.
 
     assert fit(toy, reward).best_score_ > 380
+
+
+def test_a_score_in_mid_run_follows_the_progress(toy):
+    scores = []
+    task = Rollout(toy(reward=steady, length=1000, **BLIND), CONSTANT)
+    PGPE(max_steps=10**6, random_state=0).fit(
+        task, callback=lambda o: scores.append(o.best_score_) or o.n_steps_ > 40_000
+    )
+    assert scores[-1] > scores[0] + 50
