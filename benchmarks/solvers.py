@@ -69,11 +69,6 @@ def pgpe_plain(f: Function, start: Start, sigma: float, budget: int, seed: int) 
     pgpe(f, start, sigma, budget, seed, surrogate=False)
 
 
-def pgpe_shifted(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
-    """Shows whether anything is gained from the optimum's being 0."""
-    pgpe(lambda x: f(x) + 100, start, sigma, budget, seed)
-
-
 def _cma_options(budget: int, seed: int) -> dict[str, object]:
     return {"maxfevals": budget, "seed": seed + 1, "verbose": -9}
 
@@ -96,12 +91,6 @@ def pycma_bipop(f: Function, start: Start, sigma: float, budget: int, seed: int)
     cma.fmin2(f, start, sigma, _cma_options(budget, seed), restarts=9, bipop=True)
 
 
-def cobyqa(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
-    options = {"initial_tr_radius": sigma, "final_tr_radius": 1e-9, "maxfev": budget + 1}
-    while True:  # Until `Finished`.
-        minimize(f, start(), method="COBYQA", options=options)
-
-
 def lq_cma(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
     import cma
 
@@ -116,11 +105,9 @@ def slsqp(f: Function, start: Start, sigma: float, budget: int, seed: int) -> No
 SOLVERS: dict[str, Solver] = {
     "PGPE": pgpe,
     "PGPE-plain": pgpe_plain,
-    "PGPE-shifted": pgpe_shifted,
     "pycma": pycma,
     "lq-CMA-ES": lq_cma,
     "SLSQP": slsqp,
     "pycma-diagonal": pycma_diagonal,
     "BIPOP": pycma_bipop,
-    "COBYQA": cobyqa,
 }

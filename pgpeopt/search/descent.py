@@ -74,10 +74,12 @@ class Descent:
         self.directions = self.points = self.queue = self.nothing
         self.results: list[Told] = []
         self.n_results = 0
-        screen, population = self.screen, self.base_population
+        self.screening = self.screen is not None and self._may_screen(self.screen)
+
+    def _may_screen(self, screen: Screen) -> bool:
         # Once noise has made the population grow, a model that seems to predict has only seen wider samples.
-        swamped = self.task.noisy and self.noise.population > 2 * population
-        self.screening = screen is not None and screen.trusted(self.wary, population) and not swamped
+        swamped = self.task.noisy and self.noise.population > 2 * self.base_population
+        return not swamped and screen.trusted(self.wary, self.base_population)
 
     @property
     def wary(self) -> bool:
@@ -101,6 +103,8 @@ class Descent:
     @property
     def wanted(self) -> int:
         """The evaluations in this update."""
+        if self.task.width == 1 and not (self.lag or self.screening or self.task.noisy):
+            return self.base_population
         least = int(WIDTH_SHARE * max(self.task.width, self.lag))
         if self.screening and self.screen is not None:
             return max(self.screen.wanted(self.base_population), least)
@@ -113,7 +117,7 @@ class Descent:
         wanted, width = self.wanted, self.task.width
         missing = wanted - (self.next_tag - self.first_tag)
         size = missing if missing > 0 else max(1, wanted - self.n_results)
-        return size if self.fixed else round_up(size, width)
+        return size if self.fixed or width == 1 else round_up(size, width)
 
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         first = not len(self.points)

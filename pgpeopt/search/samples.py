@@ -13,6 +13,7 @@ from pgpeopt.search.sampling import LARGE
 
 #: A sample that the distribution did not draw counts as at most this much longer than a typical one.
 LONGEST_EXCESS = 2.0
+_BOTH = np.ones(2)
 
 
 class Gradient(NamedTuple):
@@ -41,27 +42,19 @@ class Samples(NamedTuple):
 
 
 def _shape_weights(
-    good: np.ndarray, bad: np.ndarray, samples: np.ndarray, rates: Rates
+    weights: np.ndarray, samples: np.ndarray, rates: Rates
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The weights for the scales and for the correlations, and how far the first are off their usual sum."""
     # A bad sample counts as one of typical length, so that no long one can drive a variance below 0.
-    bad = bad / (np.einsum("ij,ij->i", samples, samples) + 1e-6)
-    scales, correlations = rates.mixture.dot((good, bad))
-    return scales, correlations, sum(scales.tolist()) - rates.scale_total
+    weights[1] /= np.einsum("ij,ij->i", samples, samples) + 1e-6
+    mixed = rates.mixture.dot(weights)
+    return mixed[0], mixed[1], sum(mixed[0].tolist()) - rates.scale_total
 
 
 def _mirrored(directions: np.ndarray, weights: np.ndarray, rates: Rates) -> Gradient:
     n = len(directions)
-    good_plus, good_minus, bad_plus, bad_minus = (
-        weights[0, ::2],
-        weights[0, 1::2],
-        weights[1, ::2],
-        weights[1, 1::2],
-    )
-    difference = good_plus - good_minus
-    scales, correlations, excess = _shape_weights(
-        good_plus + good_minus, bad_plus + bad_minus, directions, rates
-    )
+    totals, difference = weights.reshape(2, n, 2).dot(_BOTH), weights[0, ::2] - weights[0, 1::2]
+    scales, correlations, excess = _shape_weights(totals, directions, rates)
     # The estimator reads the mean's gradient from a pair's difference and sigma's from its sum, so one
     # call serves both sets of weights.
     plus, minus, dim = n * (scales + difference), n * (scales - difference), directions.shape[1]
@@ -78,11 +71,11 @@ def _mirrored(directions: np.ndarray, weights: np.ndarray, rates: Rates) -> Grad
 
 def _unpaired(samples: np.ndarray, weights: np.ndarray, rates: Rates) -> Gradient:
     """From any samples: some of a population, stale ones, or a user's own."""
-    (n, dim), (good, bad) = samples.shape, weights
+    (n, dim), good = samples.shape, weights[0]
     lengths = np.linalg.norm(samples, axis=1)
     longest = math.sqrt(dim) + LONGEST_EXCESS
     samples = samples * (longest / np.maximum(lengths, longest))[:, None]
-    scales, correlations, excess = _shape_weights(good, bad, samples, rates)
+    scales, correlations, excess = _shape_weights(weights, samples, rates)
     mean, _ = gradients.one_sided(samples, n * good, 1.0)
     _, variances = gradients.one_sided(samples, n * scales, 1.0)
     # Mirror images cancel here too. They are found by one projection, whose size they share.
