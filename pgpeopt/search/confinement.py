@@ -38,6 +38,6 @@ def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
         gaussian.hold_back(np.minimum(np.maximum(gaussian.mean, low), high))
     if domain.constraints is not None and not domain.constraints.allows(gaussian.mean):
         inside = np.clip(gaussian.mean, domain.low, domain.high)
-        pull = domain.to_points(domain.repair(inside[None]))[0] - inside
+        pull = domain.evaluated(inside[None])[0] - inside
         distance = float(np.linalg.norm(gaussian.whiten(pull)))
         gaussian.hold_back(gaussian.mean + pull * max(0.0, 1 - MARGIN / max(distance, MARGIN)))

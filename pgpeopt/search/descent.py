@@ -195,7 +195,7 @@ class Descent:
         elif screen is None or not self.screening:
             self._step(*self._as_population(told))
         elif screen.model.quality > -1 and len(self.points):
-            points = task.domain.snap(self.points) if self.confined else self.points
+            points = task.domain.evaluated(self.points) if self.confined else self.points
             self._step(Samples(self.directions, True), screen.model.predict(points), points)
             screen.lead(gaussian)
         if not (flat or task.max_cost or self.convergence.gaining(task.noisy)):

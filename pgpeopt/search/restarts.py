@@ -43,7 +43,7 @@ class Restarts:
         domain, rng = self.task.domain, self.task.rng
         near = self.centre + self.sigma * rng.standard_normal(domain.dim)
         point = np.where(domain.spanned_by(self.sigma), domain.draw(rng.random(domain.dim)), near)
-        return domain.to_points(domain.repair(point[None]))[0]
+        return domain.evaluated(point[None])[0]
 
 
 def doubled(population: int) -> int:

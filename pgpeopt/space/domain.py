@@ -173,6 +173,10 @@ class Domain:
         """The rows that are evaluated for these points: inside the box, and feasible."""
         return self.to_rows(points) if self.constraints is None else self.constraints.repair(points)
 
+    def evaluated(self, points: np.ndarray) -> np.ndarray:
+        """The points of the rows that are evaluated for these."""
+        return self.to_points(self.repair(points))
+
     def spacing(self, point: np.ndarray) -> np.ndarray:
         """The width of the cell around each coordinate: 0 for a real number."""
         widths = self.discrete.astype(float)

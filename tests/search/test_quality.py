@@ -191,7 +191,7 @@ def test_a_flat_penalty_is_no_worse_than_a_failure():
     scores = [
         minimize(penalised, np.zeros(4), None, max_evals=600, random_state=s).best_score_ for s in range(3)
     ]
-    assert np.median(scores) < 1e-3
+    assert max(scores) < 1e-3
 
 
 @pytest.mark.parametrize(

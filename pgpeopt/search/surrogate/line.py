@@ -10,6 +10,8 @@ MOST_GROWTH = 10.0
 FIRST_CUT, LATER_CUT = 0.01, 0.1
 #: The rounds after which any gain is accepted, and after which the search gives up.
 PATIENCE, MOST_STEPS = 8, 12
+#: A wall rises this many times as much as a parabola would.
+WALL = 100.0
 
 
 class LineSearch:
@@ -27,6 +29,15 @@ class LineSearch:
             self.losses.insert(place, loss)
         self.best = self.losses.index(min(self.losses))
         self.n_rounds += 1
+
+    @property
+    def walled(self) -> bool:
+        """Whether the step after the best ran into a failure or a penalty, far steeper than a parabola."""
+        best, steps, losses = self.best, self.steps, self.losses
+        if not 0 < best < len(steps) - 1:
+            return False
+        ratio = steps[best + 1] / steps[best]
+        return losses[best + 1] - losses[0] > WALL * ratio * ratio * (losses[0] - losses[best])
 
     def next_step(self) -> float | None:
         """``None`` once the gain still to be had is below the tolerance."""

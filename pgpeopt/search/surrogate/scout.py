@@ -57,7 +57,7 @@ class Scout:
     def send(self, start: np.ndarray, loss: float) -> None:
         """``loss`` is that of ``start``, or infinite where it is still to be evaluated."""
         domain = self.task.domain
-        start = domain.to_points(domain.repair(start[None]))[0]
+        start = domain.evaluated(start[None])[0]
         self.descent = SlopeDescent(self.task, start, self.sigma)
         self.n_sent += 1
         self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))

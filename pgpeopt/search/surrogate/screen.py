@@ -59,7 +59,7 @@ class Screen:
 
     def order(self, points: np.ndarray, domain: Domain, first: bool) -> np.ndarray:
         """The most promising first, and ahead of the first of a population the model's optimum."""
-        points = points[self.model.predict(domain.snap(points)).argsort(kind="stable")]
+        points = points[self.model.predict(domain.evaluated(points)).argsort(kind="stable")]
         return np.vstack([self.optimum, points]) if first and self.optimum is not None else points
 
     def refit(self, told: Told, gaussian: Gaussian, domain: Domain, wary: bool, population: int) -> None:

@@ -28,6 +28,8 @@ LONGEST_STEP, STEP_GROWTH = 5.0, 4.0
 LINE_TOLERANCE = 0.3
 #: One of the first two steps that gains less than this share of what the slope promised shows ripples.
 ROUGH_SHARE = 0.1
+#: A slope cannot lead along a wall, so this many steps in a row that end at one end the descent.
+MOST_WALLED = 3
 #: A step is short below this share of a typical sample, and three gain little below this share of the loss.
 SHORT_STEP, SLIGHT_GAIN = 0.01, 0.003
 #: With several workers, these multiples of a step are tried at once.
@@ -49,7 +51,7 @@ class SlopeDescent:
         size = len(self.free)
         self.point, self.loss = start, math.inf
         self.central = False
-        self.n_steps = 0
+        self.n_steps = self.n_walled = 0
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
         self.curvature = Curvature(size)
@@ -214,7 +216,8 @@ class SlopeDescent:
         self.gains.append(gain)
         recent = sum(self.gains[-3:]) if len(self.gains) > 2 else math.inf
         settled = recent < SETTLED_SHARE * sum(self.gains) and np.abs(self.step).max() < SETTLED_STEP
-        if settled or recent < negligible(self.loss, rival):
+        self.n_walled = self.n_walled + 1 if line.walled else 0
+        if settled or self.n_walled >= MOST_WALLED or recent < negligible(self.loss, rival):
             return self._end()
         self._resample()
 
