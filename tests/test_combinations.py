@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
-from pgpeopt import PGPE, compare
-from pgpeopt.rl import Rollout
+from pgpeopt import PGPE, compare, load
+from pgpeopt.rl import Controller, Rollout
 
 
 def noisy(a=0.0, b=0.0, seed=0):
@@ -51,3 +51,15 @@ def test_compare_ends_a_call_that_hangs_while_it_scores(tmp_path):
     with pytest.warns(UserWarning, match="recommendations of .* failed"):
         result = compare({"PGPE": estimator}, hangs_after_the_run, n_runs=1, max_evals=4, n_points=1)
     assert np.isnan(result.scores["PGPE"]).all()
+
+
+def test_a_controller_brings_its_space_to_load(tmp_path):
+    def act(params, observation):
+        return int(params["rule"](observation[2:]) > 0)
+
+    controller = Controller(act, space={"rule": [np.sum, np.min]})
+    optimizer = PGPE(max_evals=12, random_state=0).fit(
+        Rollout("CartPole-v1", controller, max_episode_steps=20)
+    )
+    optimizer.save(tmp_path / "run")
+    assert load(tmp_path / "run", policy=controller).best_params_ == optimizer.best_params_

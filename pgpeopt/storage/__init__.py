@@ -37,8 +37,8 @@ def load(path: str | os.PathLike[str], **unsaved: Any) -> Any:
     saved = Contents(file)
     kind = _find_class(*saved.first["optimizer"])
     policy = unsaved.pop("policy", None) if saved.first["policy"] else None
-    if "space" in saved.first["unsaved"] and getattr(policy, "space", None) is not None:
-        unsaved.setdefault("space", policy.space)
+    if "space" in saved.first["unsaved"] and (space := getattr(policy, "space", None)) is not None:
+        unsaved.setdefault("space", space)
     if missing := {name: what for name, what in saved.first["unsaved"].items() if name not in unsaved}:
         raise ValueError(
             f"{file.path} holds no code, and "
