@@ -87,7 +87,7 @@ class SteppingSearch(Search):
         mean = np.where(np.isnan(mean), self.mean, mean)
         mean = mean.clip(domain.start - reach, domain.start + reach).clip(domain.low, domain.high)
         if domain.constraints is not None:
-            mean = domain.to_points(domain.repair(mean[None]))[0]
+            mean = domain.evaluated(mean[None])[0]
         self.mean, self.sigma = mean, sigma.clip(first / MOST_GROWTH, reach)
         self.step_size = math.exp(np.log(self.sigma / first).mean())
         self.diverged = bool((np.abs(mean - domain.start) > RUNAWAY * first).any())
