@@ -1,25 +1,18 @@
-"""Evaluations to 26 targets on the 24 BBOB functions, beside pycma, lq-CMA-ES and SLSQP."""
+"""Evaluations to 26 targets on the 24 BBOB functions, beside pycma, lq-CMA-ES, SLSQP and COBYQA."""
 
 from __future__ import annotations
 
 import argparse
 import itertools
 
-import cocoex
 import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.common import cached, print_table, show
-from benchmarks.solvers import SOLVERS, Function, Tally, speed_up
+from benchmarks.solvers import SOLVERS, Tally, speed_up
+from benchmarks.suites import bbob_function
 
 SIGMA = 2.0
-
-
-def bbob_function(function: int, dim: int, instance: int) -> Function:
-    """Less its optimum."""
-    problem = cocoex.BareProblem("bbob", function, dim, instance)
-    optimum = problem.best_value()
-    return lambda x: problem(x) - optimum
 
 
 def bbob_hits(solver: str, function: int, dim: int, instance: int, evals_per_dim: int) -> np.ndarray:
@@ -41,7 +34,9 @@ def main() -> None:
     parser.add_argument("--instances", type=int, nargs="+", default=range(6, 16))
     parser.add_argument("--evals-per-dim", type=int, default=250)
     parser.add_argument("--ours", default="PGPE", choices=SOLVERS)
-    parser.add_argument("--peers", nargs="+", default=["pycma", "lq-CMA-ES", "SLSQP"], choices=SOLVERS)
+    parser.add_argument(
+        "--peers", nargs="+", default=["pycma", "lq-CMA-ES", "SLSQP", "COBYQA"], choices=SOLVERS
+    )
     parser.add_argument("--by-function", action="store_true")
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()

@@ -4,41 +4,18 @@ from __future__ import annotations
 
 import argparse
 import itertools
-import re
-import tempfile
-from contextlib import chdir
-from pathlib import Path
-from typing import Any
 
-import cocoex
 import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.common import cached, print_table, show
 from benchmarks.solvers import Function, Start, Tally, speed_up
-
-
-def open_problem(function: int, dim: int, instance: int) -> Any:
-    suite = cocoex.Suite(
-        "bbob-mixint", f"instances: {instance}", f"dimensions: {dim} function_indices: {function}"
-    )
-    return suite, suite[0]
-
-
-def mixint_optimum(function: int, dim: int, instance: int) -> float:
-    """The suite tells the optimum only through its log, as the first value's distance from it."""
-    cocoex.log_level("error")
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        _suite, problem = open_problem(function, dim, instance)
-        problem.observe_with(cocoex.Observer("bbob", "result_folder: log"))
-        problem(problem.initial_solution)
-        problem.free()
-        return float(re.findall(r"Fopt \((\S+)\)", next(Path().rglob("*.dat")).read_text())[0])
+from benchmarks.suites import open_problem, suite_optimum
 
 
 def mixint_hits(solver: str, function: int, dim: int, instance: int, evals_per_dim: int) -> np.ndarray:
-    optimum = cached(mixint_optimum, function, dim, instance)
-    _suite, problem = open_problem(function, dim, instance)
+    optimum = cached(suite_optimum, "bbob-mixint", function, dim, instance)
+    _suite, problem = open_problem("bbob-mixint", function, dim, instance)
     low, high = np.array(problem.lower_bounds), np.array(problem.upper_bounds)
     whole = np.arange(dim) < problem.number_of_integer_variables
     seed = 10_000 * function + 100 * dim + instance

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.bbob import bbob_function
 from benchmarks.common import interval, print_table, show
 from benchmarks.solvers import SOLVERS, Tally
+from benchmarks.suites import bbob_function
 from pgpeopt import PGPE
 
 #: One round of ask and tell; returns the number of evaluations.

@@ -102,12 +102,19 @@ def slsqp(f: Function, start: Start, sigma: float, budget: int, seed: int) -> No
         minimize(f, start(), method="SLSQP", options={"ftol": 1e-11, "maxiter": budget})
 
 
+def cobyqa(f: Function, start: Start, sigma: float, budget: int, seed: int) -> None:
+    options = {"initial_tr_radius": sigma, "final_tr_radius": 1e-9, "maxfev": budget, "maxiter": 10 * budget}
+    while True:  # As above.
+        minimize(f, start(), method="COBYQA", options=options)
+
+
 SOLVERS: dict[str, Solver] = {
     "PGPE": pgpe,
     "PGPE-plain": pgpe_plain,
     "pycma": pycma,
     "lq-CMA-ES": lq_cma,
     "SLSQP": slsqp,
+    "COBYQA": cobyqa,
     "pycma-diagonal": pycma_diagonal,
     "BIPOP": pycma_bipop,
 }
