@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Mapping
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,8 @@ def read_bounds(bounds: Any) -> tuple[np.ndarray, np.ndarray]:
             "bounds is a tuple of two sequences, which could be (lows, highs) or two (low, high) pairs. "
             "Write scipy.optimize.Bounds(lows, highs), or a list of pairs."
         )
+    if isinstance(bounds, Mapping):
+        raise ValueError("bounds is for a vector. Give ranges by name as space={'a': Real(0, 1), ...}.")
     try:
         pairs = np.array(bounds, dtype=object)
         if pairs.ndim and pairs.shape[-1] == 2:
@@ -39,6 +43,16 @@ def read_bounds(bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     except (TypeError, ValueError):
         pass
     raise ValueError(f"bounds must be {FORMS}; got {reprlib.repr(bounds)}.")
+
+
+def refuse_lows_and_highs(bounds: Any) -> None:
+    """``[[-5, -5], [5, 5]]``, read as pairs, would fix both parameters and leave nothing to search."""
+    low, high = read_bounds(bounds if length_hint(bounds) == 2 else None)
+    if low.shape == (2,) and low[0] == high[0] < low[1] == high[1]:
+        raise ValueError(
+            f"bounds is a list of (low, high) pairs, so {reprlib.repr(bounds)} would fix both parameters. "
+            "For lows and highs, write scipy.optimize.Bounds(lows, highs)."
+        )
 
 
 def _side(ends: Any, open_end: float) -> np.ndarray:

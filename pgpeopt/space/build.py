@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.checks import is_number
-from pgpeopt.space.bounds import read_bounds
+from pgpeopt.space.bounds import read_bounds, refuse_lows_and_highs
 from pgpeopt.space.dimensions import Array, Dimension, Integer, Real
 from pgpeopt.space.parameter import from_array, read_parameter, with_range
 from pgpeopt.space.spaces import NamedSpace, Space, VectorSpace
@@ -27,6 +27,7 @@ def build_space(x0: Any, bounds: Any, space: Any) -> Space:
         space = {name: dimension_of_start(name, value) for name, value in x0.items()}
     if space is not None:
         return _named(x0, bounds, space)
+    refuse_lows_and_highs(bounds)
     if x0 is not None:
         parameter = from_array("x0", x0, bounds)
     else:

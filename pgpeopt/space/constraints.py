@@ -1,14 +1,15 @@
-"""Inequality constraints: measure them, and pull candidates inside."""
+"""The feasible region: pull candidates inside it."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pgpeopt.space.anchor import find_anchor
+from pgpeopt.space.inequalities import check_inequality, measure
 from pgpeopt.space.spaces import Space
 
 #: Newton steps to the nearest feasible point, for up to this many real parameters, each of which costs a
@@ -16,52 +17,26 @@ from pgpeopt.space.spaces import Space
 N_PROJECTION_STEPS, MOST_PROJECTED, OVERSHOOT, SLOPE_STEP = 6, 50, 1e-4, 1e-7
 #: Steps towards the boundary. Smooth constraints need about five; a jump needs one for each bit.
 N_BOUNDARY_STEPS = 40
+#: The pulls towards the anchor that are tried in turn, in lengths of the offset. Narrow corners need more.
+TILTS = (0.0, 1.3, 5.0, 20.0, 100.0)
 #: What stands for a constraint that gave NaN, and so cannot be said to hold.
 UNDEFINED = 1e30
-FORMS = "callables that are feasible where g <= 0, or SciPy's LinearConstraint and NonlinearConstraint"
 
 
 class Constraints:
     """The user's constraints on a space. They are taken to be cheap, and are called freely."""
 
-    def __init__(self, constraints: Any, space: Space, vectorized: bool, rng: np.random.Generator) -> None:
-        self.space, self.vectorized = space, vectorized
-        self.given = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
-        for item in self.given:
-            _check(item)
+    def __init__(self, given: list[Any], space: Space, vectorized: bool, rng: np.random.Generator) -> None:
+        self.given, self.space, self.vectorized = given, space, vectorized
+        for item in given:
+            check_inequality(item, space)
         self.anchor = find_anchor(self, rng)
 
     def values(self, row: np.ndarray) -> np.ndarray:
         """All the inequalities' values: feasible where none is above 0."""
-        parts = [np.ravel(self._measure(item, row)) for item in self.given]
+        parts = [np.ravel(measure(item, row, self.space, self.vectorized)) for item in self.given]
         values = np.concatenate(parts, dtype=float)
         return np.maximum(np.fmin(values, UNDEFINED), -UNDEFINED)
-
-    def _measure(self, item: Any, row: np.ndarray) -> Any:
-        if isinstance(item, Mapping):
-            return -np.asarray(item["fun"](row.copy(), *item.get("args", ())))
-        if not callable(item):
-            value = np.ravel(item.A @ row if hasattr(item, "A") else item.fun(row.copy()))
-            low, high, value = np.broadcast_arrays(item.lb, item.ub, value)
-            lower, upper = np.isfinite(low), np.isfinite(high)
-            return np.concatenate([low[lower] - value[lower], value[upper] - high[upper]])
-        candidates = self.space.candidates(row[None])
-        try:
-            if self.space.named:
-                value = item(**{k: np.array([v]) if self.vectorized else v for k, v in candidates[0].items()})
-            else:
-                value = item(candidates if self.vectorized else candidates[0])
-        except Exception as error:
-            error.add_note(
-                "A constraint raised this. It gets the same parameters as the objective, but no seed."
-            )
-            raise
-        if np.asarray(value).dtype.kind not in "fiu":
-            raise TypeError(
-                f"A constraint returned {value!r}. It must return a number that is at most 0 where the "
-                "candidate is feasible: for a <= b, return a - b."
-            )
-        return value
 
     def excess(self, row: np.ndarray) -> float:
         """The worst inequality's value."""
@@ -141,7 +116,7 @@ class Constraints:
         turned = offsets.copy()
         for offset, result in zip(offsets, turned, strict=True):
             pull = inwards * np.linalg.norm(offset / sigma)
-            for share in (0.0, 1.3, 5.0, 20.0, 100.0):
+            for share in TILTS:
                 result[:] = offset + share * pull
                 if self.allows(point + 2 * result):
                     break
@@ -177,19 +152,3 @@ class Constraints:
             options = {"maxiter": 30, "ftol": 1e-12}
             found = minimize(function, np.zeros(len(axes)), jac=True, constraints=rules, options=options).x
         return np.clip(centre + np.nan_to_num(found) @ axes, domain.low, domain.high)
-
-
-def _check(item: Any) -> None:
-    if isinstance(item, Mapping) and "fun" in item:
-        equality = item.get("type") != "ineq"
-    elif hasattr(item, "lb") and (hasattr(item, "A") or hasattr(item, "fun")):
-        equality = bool(np.any(np.equal(item.lb, item.ub)))
-    elif callable(item):
-        equality = False
-    else:
-        raise ValueError(f"constraints must be {FORMS}; got {item!r}.")
-    if equality:
-        raise ValueError(
-            "constraints takes inequalities only. Solve an equality for one of the parameters inside the "
-            "objective, or allow a tolerance on both sides."
-        )

@@ -133,6 +133,11 @@ def _from_range(name: str, dimension: Real | Integer) -> Parameter:
     high = np.inf if dimension.high is None else dimension.high
     if not (is_number(low) and is_number(high)):
         raise ValueError(f"The ends of {name} must be numbers or None; got {dimension!r}.")
+    if not isinstance(dimension.log, bool | np.bool_):
+        raise ValueError(
+            f"The third argument for {name} is log, which must be True or False; got {dimension!r}. For "
+            "steps, give range(low, high, step) or a list; for a start, x0."
+        )
     discrete = isinstance(dimension, Integer)
     parameter = with_range(name, float(low), float(high), log=bool(dimension.log), discrete=discrete)
     if dimension.log and not 0 < low <= high < np.inf:

@@ -145,6 +145,11 @@ def test_bounds_in_3000_dimensions_need_no_rejection():
         ({"space": {"a": Real(0, 1, when={"k": []}), "k": [1, 2]}}, "never active"),
         ({"space": {"a": Real(0, 1, when={"k": [3]}), "k": [1, 2]}}, "3 is not among the choices for k"),
         ({"space": {"a": Real(0, 1, when={"k": [3]}), "k": Integer(1, 2)}}, "k = 3.0 is outside"),
+        ({"space": {"a": Integer(10, 100, 10)}}, "third argument for a is log"),
+        ({"space": {"a": Real(0.1, 1, "uniform")}}, "third argument for a is log"),
+        ({"bounds": [[-5, -5], [5, 5]]}, r"Bounds\(lows, highs\)"),
+        ({"x0": [0.0, 0.0], "bounds": np.array([[-5, -5], [5, 5]])}, r"Bounds\(lows, highs\)"),
+        ({"bounds": {"a": (0, 1)}}, "by name as space="),
         ({"space": {"a": Integer(0, 1, when={"b": 1}), "b": Integer(0, 1, when={"a": 1})}}, "circle"),
     ],
 )

@@ -66,6 +66,8 @@ def test_a_constraint_that_is_nan_does_not_hold():
         ([lambda x: x[0] - 0.2, lambda x: 0.4 - x[0]], "No feasible point"),
         (LinearConstraint([[1, 1]], 1, 1), "inequalities only"),
         (lambda x: x[0] < 0.5, "at most 0"),
+        ({"type": "ineq", "fun": lambda x: x[0] < 0.5}, "at least 0"),
+        (LinearConstraint([[1, 1, 1]], ub=1), "3 columns, but there are 2"),
         ("x < 1", "constraints must be"),
     ],
 )
@@ -81,3 +83,16 @@ def test_an_infeasible_point_cannot_be_told():
     with pytest.raises(ValueError, match="breaks the constraints"):
         optimizer.tell([[0.9]], [2.0])
     assert optimizer.best_params_ == [0.2]
+
+
+@pytest.mark.parametrize("b", [[8, 16, 32], Real(0, 32, when={"a": 1})])
+def test_scipy_constraints_are_refused_where_a_candidate_is_no_vector(b):
+    optimizer = PGPE(space={"a": Integer(0, 1), "b": b}, constraints=LinearConstraint([[0, 1]], ub=16))
+    with pytest.raises(ValueError, match="b is a choice or has when="):
+        optimizer.ask()
+
+
+def test_a_scipy_constraint_gets_the_shape_that_the_objective_gets():
+    first_row = NonlinearConstraint(lambda x: x[0].sum(), -np.inf, 1)
+    candidates = PGPE(x0=np.full((2, 2), 0.9), constraints=first_row, random_state=0).ask(20)
+    assert candidates[:, 0].sum(axis=1).max() <= 1
