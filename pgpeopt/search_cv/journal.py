@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from pgpeopt.search_cv.folds import FoldResult
 from pgpeopt.search_cv.trials import Ask, Evaluate, Fit
 from pgpeopt.space.build import build_space
 from pgpeopt.storage.codec import Decoder, Encoder
-from pgpeopt.storage.file import Record, RecordFile, read_path
+from pgpeopt.storage.file import Record, RecordFile, is_filled, read_path
 
 KIND = "PGPESearchCV"
 
@@ -36,35 +37,30 @@ class Journal:
         self, facts: dict[str, str], start: dict[str, Any], warm_start: bool, last: Journal | None
     ) -> dict[str, Any]:
         """Take up the file, or else the ``last`` search, and return the ``start`` to use."""
-        file, self.facts, self.start = self.file, facts, start
+        file, earlier = self.file, last if warm_start else None
         if file:
             file.lock()
-        if file and file.path.exists() and file.path.stat().st_size:
-            self._read(file)
-            if not warm_start:
+        if file and is_filled(file.path):
+            earlier = _read(file)
+        self.facts, self.start = facts, start
+        # A search without a score, such as one with a misspelt parameter, must not block the mended one.
+        if earlier is not None and earlier.has_scores:
+            if file and not warm_start:
                 raise FileExistsError(
                     f"{file.path} holds an earlier search. Give warm_start=True to go on with it; to start "
                     "again, delete it or choose another checkpoint."
                 )
-        elif warm_start and last is not None:
-            self.facts, self.start, self.rows, self.results = last.facts, last.start, last.rows, last.results
-        refuse_change(self.facts, facts, "The earlier search")
-        self.facts = facts
+            refuse_change(earlier.facts, facts, "The earlier search")
+            self.start, self.rows, self.results = earlier.start, earlier.rows, earlier.results
         if file:
             results = [[*key, *result] for key, result in self.results.items()]
             whole = {"kind": KIND, "facts": facts, "start": self.start, "rows": self.rows, "results": results}
             file.replace(_record(whole))
         return self.start
 
-    def _read(self, file: RecordFile) -> None:
-        records = list(file.read())
-        if not records or records[0].tree.get("kind") != KIND:
-            raise ValueError(f"{file.path} is not a checkpoint of {KIND}, and was left as it is.")
-        trees = [Decoder(binary).decode(tree) for tree, (binary,) in records]
-        self.facts, self.start = trees[0]["facts"], trees[0]["start"]
-        for tree in trees:
-            self.rows += tree.get("rows", [])
-            self.results |= {(n, fold): FoldResult(*rest) for n, fold, *rest in tree.get("results", [])}
+    @property
+    def has_scores(self) -> bool:
+        return any(math.isfinite(score) for each in self.results.values() for score in each.test.values())
 
     def forget_failures(self, always: bool) -> None:
         """Have failed fits run again: when they are to raise, or when none worked, so that a cure shows."""
@@ -114,6 +110,18 @@ class Journal:
     def _write(self, tree: dict[str, Any]) -> None:
         if self.file:
             self.file.append(_record(tree))
+
+
+def _read(file: RecordFile) -> Journal:
+    records = list(file.read())
+    if not records or records[0].tree.get("kind") != KIND:
+        raise ValueError(f"{file.path} is not a checkpoint of {KIND}, and was left as it is.")
+    journal, trees = Journal(None), [Decoder(binary).decode(tree) for tree, (binary,) in records]
+    journal.facts, journal.start = trees[0]["facts"], trees[0]["start"]
+    for tree in trees:
+        journal.rows += tree.get("rows", [])
+        journal.results |= {(n, fold): FoldResult(*rest) for n, fold, *rest in tree.get("results", [])}
+    return journal
 
 
 def _record(tree: dict[str, Any]) -> Record:

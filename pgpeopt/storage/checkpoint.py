@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import weakref
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pgpeopt.run.run import Run
 from pgpeopt.storage.contents import Contents, first_record, next_record
-from pgpeopt.storage.file import RecordFile, read_path
+from pgpeopt.storage.file import RecordFile, beside, is_filled, read_path
 
 if TYPE_CHECKING:
     from pgpeopt.base import Estimator
@@ -32,6 +33,10 @@ class Checkpoint:
     def is_at(self, path: Any) -> bool:
         return self.is_open and read_path("path", path) == self.file.path
 
+    def is_current(self, path: Path) -> bool:
+        """Whether that is its file, and no other run has written to it since."""
+        return path == self.file.path and self.file.is_unchanged()
+
     def follow(self, file: RecordFile) -> None:
         """Take on what another reader or writer last saw of the file."""
         self.file.name, self.file.length = file.name, file.length
@@ -40,13 +45,16 @@ class Checkpoint:
         """Take the file, and return what it holds, unless that is ``run`` as ``last`` wrote it."""
         file = self.file
         file.lock()
-        if not file.path.exists() or not (warm_start or file.path.stat().st_size):
+        if not (file.path.exists() if warm_start else is_filled(file.path)):
             return None
-        if last is not None and last.file.path == file.path and last.file.is_unchanged():
+        if last is not None and last.is_current(file.path):
             self.follow(last.file)
             # The file has a torn run as it was just before.
             return Contents(file) if run is not None and run.torn else None
         saved = Contents(file)
+        # A run that broke on its first call must not stand in the way of the mended one.
+        if saved.never_began if warm_start else saved.is_fruitless:
+            return None
         if not warm_start:
             raise FileExistsError(
                 f"{file.path} holds an earlier run, whose objective may have been another. Give "
@@ -79,11 +87,16 @@ class Checkpoint:
 
 
 def save(estimator: Estimator, path: Any) -> None:
-    """Write a run to a file that is new, empty or an earlier save."""
+    """Write a run to a file that is new, empty, an earlier save or its own checkpoint."""
     with contextlib.closing(RecordFile(read_path("path", path))) as file:
-        if file.beside("lock").exists():
+        if beside(file.path, "lock").exists():
             file.lock()
-        if file.path.exists() and file.path.stat().st_size:
-            Contents(file)
-        own = estimator._checkpoint if estimator.checkpoint is not None else None
-        file.replace(first_record(estimator, is_checkpoint=own is not None and own.file.path == file.path))
+        last = estimator._checkpoint
+        saved = Contents(file) if is_filled(file.path) else None
+        if saved and saved.first["is_checkpoint"] and not (last and last.is_current(file.path)):
+            raise FileExistsError(
+                f"{file.path} is the checkpoint of another run, or has gone on since this optimizer had it. "
+                "It was left as it is. Choose another path, or delete it first."
+            )
+        own = estimator.checkpoint is not None and last is not None and last.file.path == file.path
+        file.replace(first_record(estimator, is_checkpoint=own))

@@ -153,6 +153,22 @@ class Contents:
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise file.damaged("its records are not those of a run") from error
 
+    @property
+    def scores(self) -> np.ndarray:
+        tables = [self.first["table"], *(event["table"] for event in self.events if "table" in event)]
+        return np.concatenate([table[:, 0] for table in tables])
+
+    @property
+    def never_began(self) -> bool:
+        """Whether ``fit`` was interrupted before its first evaluation had finished."""
+        return self.standing["stop_reason"] == "interrupted" and not len(self.scores)
+
+    @property
+    def is_fruitless(self) -> bool:
+        """Whether no evaluation has succeeded, and none is still to be told."""
+        awaited = self.standing["stop_reason"] is None and (self.first["pending"] or self.events)
+        return not (awaited or np.isfinite(self.scores).any())
+
     def policy_maker(self, policy: Any = None) -> SavedPolicy | None:
         return self.first["policy"] and SavedPolicy(self.first["policy"], policy)
 

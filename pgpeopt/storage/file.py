@@ -42,6 +42,30 @@ def read_path(name: str, path: Any) -> Path:
     return path
 
 
+def beside(path: Path, suffix: str) -> Path:
+    """A hidden file that belongs to ``path``."""
+    return path.with_name(f".{path.name}.{suffix}")
+
+
+def is_filled(path: Path) -> bool:
+    """An empty file, such as a new temporary one, counts as none."""
+    return path.exists() and path.stat().st_size > 0
+
+
+@contextlib.contextmanager
+def replacing(path: Path, unique: bool = True) -> Iterator[BinaryIO]:
+    """Write a draft, which takes the place of ``path`` once it is whole and on the disk."""
+    draft = beside(path, f"{os.urandom(16).hex()}.part" if unique else "part")
+    try:
+        with open(draft, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 class RecordFile:
     """Reads and writes one path. Whoever writes should hold its `lock`."""
 
@@ -53,14 +77,11 @@ class RecordFile:
         self.name, self.length = b"", 0
         self.first_length, self.synced = 0, 0.0
 
-    def beside(self, suffix: str) -> Path:
-        return self.path.with_name(f".{self.path.name}.{suffix}")
-
     def lock(self) -> None:
         """The operating system lets go of the lock when the process ends, however it ends."""
         import filelock  # It takes a tenth of a second, which runs without a file need not pay.
 
-        lock = filelock.FileLock(self.beside("lock"), timeout=0, thread_local=False)
+        lock = filelock.FileLock(beside(self.path, "lock"), timeout=0, thread_local=False)
         for _ in range(2):
             with contextlib.suppress(filelock.Timeout):
                 lock.acquire()
@@ -117,17 +138,11 @@ class RecordFile:
         """Make this the only record. Until the new file is whole and on the disk, the old one stands."""
         chunks, name = _chunks(record), os.urandom(16)
         length = HEAD.size + CRC.size + sum(map(len, chunks))
-        draft = self.beside("part" if self.held else f"{name.hex()}.part")
         with self._writing():
-            try:
-                with open(draft, "wb") as stream:
-                    stream.writelines([_head(name, length), *chunks])
-                    stream.flush()
-                    os.fsync(stream.fileno())
-                self._close_stream()
-                os.replace(draft, self.path)
-            finally:
-                draft.unlink(missing_ok=True)
+            self._close_stream()
+            # Under the lock the draft has one name, so that killed runs leave no heap of them.
+            with replacing(self.path, unique=not self.held) as stream:
+                stream.writelines([_head(name, length), *chunks])
             self.name, self.length, self.first_length, self.synced = name, length, length, time.monotonic()
             self.stream = open(self.path, "r+b")  # noqa: SIM115
             self.stream.seek(length)

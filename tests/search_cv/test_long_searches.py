@@ -176,6 +176,16 @@ def test_a_checkpoint_of_another_search_is_refused(tmp_path, change, data, messa
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(("name", "warm_start"), [("search", False), ("search", True), (None, True)])
+@pytest.mark.parametrize("broken", [{"misspelt": Real(0, 1)}, {"a": ["x", "y"]}])
+def test_a_search_without_a_score_does_not_block_the_mended_one(tmp_path, broken, name, warm_start):
+    mended = search(broken, n_iter=2, checkpoint=name and tmp_path / name, warm_start=warm_start)
+    with pytest.raises(ValueError, match=r"misspelt|fits failed"):
+        mended.fit(X)
+    mended.set_params(param_distributions=SPACE).fit(X)
+    assert_equal(scores(mended), scores(search(n_iter=2).fit(X)))
+
+
 @pytest.mark.parametrize("kind", ["optimizer", "pickle", "cut short"])
 def test_a_foreign_or_damaged_file_is_left_alone(tmp_path, kind):
     path = tmp_path / "search"

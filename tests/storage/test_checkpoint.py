@@ -138,6 +138,35 @@ def test_code_in_a_signature_is_handed_in_as_a_space(path):
     assert load(path, space={"colour": list(Colour)}).best_params_ == {"colour": Colour.BLUE}
 
 
+@pytest.mark.parametrize(
+    ("broken", "warm_start"),
+    [(lambda a=0.0: 1 / 0, False), (lambda a=0.0: 1 / 0, True), (lambda a=0.0: np.nan, False)],
+)
+def test_a_checkpoint_without_a_score_does_not_block_the_mended_run(path, broken, warm_start):
+    settings = {"max_evals": 8, "checkpoint": path, "warm_start": warm_start}
+    with pytest.raises((ZeroDivisionError, ValueError)):
+        PGPE(**settings).fit(broken)
+    PGPE(**settings).fit(lambda b=0.0: -b * b)
+    assert load(path).history_["status"].tolist() == ["ok"] * 8
+
+
+def test_a_checkpoint_that_awaits_its_first_scores_is_kept(path):
+    asked = PGPE(x0=X0, checkpoint=path).ask(3)
+    with pytest.raises(FileExistsError, match="warm_start=True"):
+        PGPE(x0=X0, checkpoint=path).ask()
+    assert np.array_equal(load(path).pending_, asked)
+
+
+def test_save_replaces_no_checkpoint_but_its_own(path, sphere):
+    first = PGPE(x0=X0, max_evals=10, checkpoint=path).fit(sphere)
+    first.save(path)
+    load(path, max_evals=20).fit(sphere)
+    for other in (first, PGPE(x0=X0, max_evals=2).fit(sphere)):
+        with pytest.raises(FileExistsError, match="checkpoint of another run"):
+            other.save(path)
+    assert load(path).n_evals_ == 20
+
+
 def test_an_existing_checkpoint_needs_warm_start(path, sphere):
     optimizer = PGPE(x0=X0, max_evals=10, checkpoint=path).fit(sphere)
     before = path.read_bytes()
