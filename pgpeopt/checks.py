@@ -29,6 +29,28 @@ def check_positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_share(name: str, value: Any) -> float:
+    if not (is_number(value) and 0 <= value <= 1):
+        raise ValueError(f"{name} must be a number from 0 to 1; got {value!r}.")
+    return float(value)
+
+
+def check_rate(name: str, value: Any) -> float:
+    if not (is_number(value) and 0 <= value < math.inf):
+        raise ValueError(f"{name} must be a finite number, 0 or more; got {value!r}.")
+    return float(value)
+
+
+def check_population(size: Any, paired: bool) -> int | None:
+    """Return ``population_size``, or ``None`` for "auto"."""
+    if isinstance(size, str) and size == "auto":
+        return None
+    population = check_count("population_size", size, 1 + paired, "'auto'")
+    if paired and population % 2:
+        raise ValueError(f"population_size must be even, as samples come in pairs; got {population}.")
+    return population
+
+
 def check_option(name: str, value: Any, *options: str | bool) -> None:
     if not (isinstance(value, str | int | np.bool_) and value in options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")

@@ -16,9 +16,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pgpeopt.base import Estimator
-from pgpeopt.baselines.stepping import check_share
 from pgpeopt.baselines.stochastic import ActionNoise, Trajectory
-from pgpeopt.checks import check_positive
+from pgpeopt.checks import check_positive, check_share
 from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome, State
 from pgpeopt.search.base import Search, Task, Told
 

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.baselines.action_space import ActionSpaceEstimator, Learner, adam
-from pgpeopt.baselines.stepping import check_share
 from pgpeopt.baselines.stochastic import Trajectory
-from pgpeopt.checks import check_positive
+from pgpeopt.checks import check_positive, check_share
 from pgpeopt.evaluation.objective import State
 
 #: After each batch of episodes the critic takes this many steps, each on this many of their transitions.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from pgpeopt import gradients
-from pgpeopt.baselines.stepping import GradientSearch, check_rate, check_share
-from pgpeopt.checks import check_count, check_option, is_number
+from pgpeopt.baselines.stepping import GradientSearch
+from pgpeopt.checks import check_option, check_population, check_rate, check_share, is_number
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
 
@@ -77,11 +77,8 @@ class ClassicPGPE(Optimizer):
         """Check the rules' parameters, and return their search."""
         check_option("symmetric", self.symmetric, True, False)
         check_option("normalize", self.normalize, True, False)
-        population = 2 if self.symmetric else 1
-        if self.population_size != "auto":
-            population = check_count("population_size", self.population_size, population, "'auto'")
-        if self.symmetric and population % 2:
-            raise ValueError(f"population_size must be even, as samples come in pairs; got {population}.")
+        paired = bool(self.symmetric)
+        population = check_population(self.population_size, paired) or 1 + paired
         ceiling = -math.inf
         if self.max_reward is not None:
             if not (is_number(self.max_reward) and math.isfinite(self.max_reward)):

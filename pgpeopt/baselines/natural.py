@@ -13,6 +13,9 @@ from pgpeopt.baselines.stochastic import Trajectory
 from pgpeopt.checks import check_positive
 from pgpeopt.evaluation.objective import State
 
+#: The automatic length of a step in the Fisher metric.
+FISHER_STEP = 0.3
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NaturalActorCritic(ActionSpaceEstimator):
@@ -56,7 +59,7 @@ class NaturalLearner(Learner):
         self.ridge = check_positive("ridge", settings.ridge)
 
     def automatic_rate(self) -> float:
-        return 0.3
+        return FISHER_STEP
 
     def step(self, episodes: list[Trajectory], state: State) -> tuple[np.ndarray, State]:
         pairs = [(episode, self.discounts(episode)) for episode in episodes]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pgpeopt.baselines.stepping import GradientSearch, check_rate
-from pgpeopt.checks import check_option, check_positive
+from pgpeopt.baselines.stepping import GradientSearch
+from pgpeopt.checks import check_option, check_positive, check_rate
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
 

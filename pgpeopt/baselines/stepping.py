@@ -8,25 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from pgpeopt.checks import is_number
 from pgpeopt.search.base import Search, Task, Told
 
 #: Spreads stay between this multiple of the first one and its inverse, so that their squares are finite.
 MOST_GROWTH = 1e30
 #: A centre this many first spreads from its start has run away.
 RUNAWAY = 1e9
-
-
-def check_share(name: str, value: Any) -> float:
-    if not (is_number(value) and 0 <= value <= 1):
-        raise ValueError(f"{name} must be a number from 0 to 1; got {value!r}.")
-    return float(value)
-
-
-def check_rate(name: str, value: Any) -> float:
-    if not (is_number(value) and 0 <= value < math.inf):
-        raise ValueError(f"{name} must be a finite number, 0 or more; got {value!r}.")
-    return float(value)
 
 
 def select(told: Told, index: Any) -> Told:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import warnings
@@ -10,9 +11,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.parallel import Parallel, delayed
 
 from pgpeopt.base import Estimator
 from pgpeopt.checks import check_count, make_generator
@@ -20,6 +22,7 @@ from pgpeopt.comparison.result import Comparison
 from pgpeopt.evaluation.choose import choose_pool
 from pgpeopt.evaluation.function import as_objective
 from pgpeopt.evaluation.objective import Job, Objective, Outcome, State
+from pgpeopt.evaluation.worker import configured
 
 BUDGETS = ("max_evals", "max_steps", "max_time")
 
@@ -216,16 +219,11 @@ def _evaluate(objective: Objective, job: Job, estimator: Estimator) -> list[Outc
     pool = choose_pool(estimator.n_jobs, estimator.eval_timeout, None)
     if pool is None:
         return list(objective.evaluate(job))
-    outcomes, waiting = [Outcome(math.nan)] * len(job.seeds), list(range(len(job.seeds)))
+    jobs = {
+        i: job._replace(candidates=job.candidates[i : i + 1], seeds=[seed])
+        for i, seed in enumerate(job.seeds)
+    }
     with contextlib.closing(pool):
-        pool.open(objective.evaluate)
-        while waiting or pool.n_busy:
-            while waiting and pool.n_busy < pool.width:
-                i = waiting.pop()
-                pool.submit(i, job._replace(candidates=job.candidates[i : i + 1], seeds=job.seeds[i : i + 1]))
-            pool.wait()
-            for i, reply in pool.replies():
-                if reply.error is not None:
-                    raise reply.error
-                outcomes[i : i + len(reply.outcomes)] = reply.outcomes
-    return outcomes
+        pool.open(functools.partial(configured, sklearn.get_config(), objective.evaluate))
+        replies = dict(pool.finish(jobs))
+    return [Outcome(math.nan) if replies[i].lost else replies[i].outcomes[0] for i in jobs]

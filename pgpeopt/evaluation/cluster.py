@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from pgpeopt.evaluation.pool import Pool
-from pgpeopt.evaluation.worker import Evaluate, Reply, pack, unpack, work_remotely
+from pgpeopt.evaluation.worker import CRASHED, Evaluate, Reply, pack, unpack, work_remotely
 from pgpeopt.extras import require
 
 #: The scheduler is asked for its workers this often.
@@ -64,7 +64,7 @@ class Cluster(Pool):
 
     def _read(self, future: Future) -> Reply | None:
         if isinstance(future.exception(), self.distributed.KilledWorker):
-            return Reply(lost="the worker process crashed, and so did those that tried it again")
+            return Reply(lost=f"{CRASHED}, and so did those that tried it again")
         return future.result().content
 
     def close(self) -> None:

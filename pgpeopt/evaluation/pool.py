@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -81,6 +81,18 @@ class Pool(ABC):
             except BaseException as error:
                 reply = Reply(error=error)
             yield label, reply
+
+    def finish(self, jobs: Mapping[Any, Any]) -> Iterator[tuple[Any, Reply]]:
+        """Run jobs, given by their labels, and yield each reply as it comes. An error is raised."""
+        waiting = list(jobs.items())[::-1]
+        while waiting or self.n_busy:
+            while waiting and self.n_busy < self.capacity:
+                self.submit(*waiting.pop())
+            self.wait()
+            for label, reply in self.replies():
+                if reply.error is not None:
+                    raise reply.error
+                yield label, reply
 
     def withdraw(self) -> list[Any]:
         """Take back the jobs that no worker has begun, and return their labels."""

@@ -15,7 +15,7 @@ import joblib
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from pgpeopt.evaluation.pool import Pool
-from pgpeopt.evaluation.worker import Evaluate, Reply, pack, start_locally, work_locally
+from pgpeopt.evaluation.worker import CRASHED, Evaluate, Reply, pack, start_locally, work_locally
 
 #: What sets the size of the thread pools of OpenMP, the BLAS libraries, Numba and NumExpr.
 THREAD_VARIABLES = (
@@ -93,7 +93,7 @@ class Processes(Pool):
             return future.result()
         slot.end(kill=True)
         if began:
-            return Reply(lost="the worker process crashed")
+            return Reply(lost=CRASHED)
         if slot.false_starts > MOST_FALSE_STARTS:
             raise RuntimeError(
                 "Worker processes keep dying before they begin an evaluation. They may lack the memory to "

@@ -22,6 +22,7 @@ Evaluate = Callable[[Any], Iterable[Any]]
 MOST_KEPT = 2
 #: How often a local worker looks whether the process that started it is still there.
 WATCH_SECONDS = 0.5
+CRASHED = "the worker process crashed"
 
 _objectives: dict[str, Evaluate] = {}
 _loading = threading.Lock()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from typing import Any
@@ -14,10 +15,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from pgpeopt.evaluation.choose import choose_pool
 from pgpeopt.evaluation.cluster import Cluster
 from pgpeopt.evaluation.pool import Pool
+from pgpeopt.evaluation.worker import CRASHED, configured
 from pgpeopt.search_cv.folds import FoldResult, Splits, Work, fit_and_score
 from pgpeopt.search_cv.trials import Evaluate, Fit
-
-CRASHED = "the worker process crashed"
 
 
 def workers(
@@ -83,26 +83,15 @@ def _numbered(place: int, *arguments: Any) -> tuple[int, FoldResult]:
 
 @contextlib.contextmanager
 def _pooled(work: Work, splits: Splits, pool: Pool) -> Iterator[Evaluate]:
-    config = sklearn.get_config()
-
     def on_worker(job: tuple[dict[str, Any], int]) -> list[FoldResult]:
-        with sklearn.config_context(**config):
-            return [fit_and_score(work, job[0], *splits[job[1]])]
+        return [fit_and_score(work, job[0], *splits[job[1]])]
 
     def evaluate(fits: list[Fit]) -> Iterator[tuple[Fit, FoldResult]]:
-        waiting = fits[::-1]
-        while waiting or pool.n_busy:
-            while waiting and pool.n_busy < pool.capacity:
-                trial, fold = waiting.pop()
-                pool.submit((trial, fold), (trial.params, fold))
-            pool.wait()
-            for fit, reply in pool.replies():
-                if reply.error is not None:
-                    raise reply.error
-                if reply.lost and work.raise_errors:
-                    raise RuntimeError(f"The fit of {fit[0].params} failed: {reply.lost}.")
-                yield fit, FoldResult({}, {}, fit_error=reply.lost) if reply.lost else reply.outcomes[0]
+        for fit, reply in pool.finish({(trial, fold): (trial.params, fold) for trial, fold in fits}):
+            if reply.lost and work.raise_errors:
+                raise RuntimeError(f"The fit of {fit[0].params} failed: {reply.lost}.")
+            yield fit, FoldResult({}, {}, fit_error=reply.lost) if reply.lost else reply.outcomes[0]
 
     with contextlib.closing(pool):
-        pool.open(on_worker)
+        pool.open(functools.partial(configured, sklearn.get_config(), on_worker))
         yield evaluate
