@@ -175,17 +175,28 @@ def _episodes(grad_log_probs: Sequence[Any], rewards: Sequence[ArrayLike]) -> tu
     return scores, gains
 
 
+def whitened_sums(
+    z: np.ndarray, odd: np.ndarray, even: np.ndarray, total: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The core of both estimators, unchecked: for ``z = eps / sigma``, sum(odd z) and sum(even (z^2 - 1)).
+
+    ``total`` is the sum of ``even``, or what that is on average.
+    """
+    spread = even.dot(z * z)
+    spread -= total
+    return odd.dot(z), spread
+
+
 def _estimate(
     eps: np.ndarray, odd: np.ndarray, even: np.ndarray, sigma: ArrayLike, per_sample: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weigh the Gaussian's scores: eps / s^2 by ``odd``, and (eps^2 - s^2) / s^3 by ``even``."""
     scale = _scale(sigma, eps.shape[1])
-    variance = scale * scale
-    excess = eps * eps
-    excess -= variance
+    z = eps / scale
     if per_sample:
-        return odd[:, None] * eps / variance, even[:, None] * excess / (variance * scale)
-    return odd.dot(eps) / (len(eps) * variance), even.dot(excess) / (len(eps) * variance * scale)
+        return odd[:, None] * z / scale, even[:, None] * (z * z - 1) / scale
+    mean, spread = whitened_sums(z, odd, even, even.sum())
+    return mean / (len(z) * scale), spread / (len(z) * scale)
 
 
 def _perturbations(eps: ArrayLike) -> np.ndarray:

@@ -13,9 +13,12 @@ from pgpeopt.space.spaces import Space
 MOST_KEPT_PARAMETERS = 1000
 #: The numbers kept for each evaluation, ahead of its row.
 FIELDS = ("score", "tag", "steps", "iteration", "restart", "step_size")
+SCORE, TAG, STEPS, FIRST_PARAMETER = 0, 1, 2, len(FIELDS)
 UNFINISHED = "cut short by max_steps"
 #: The table grows by this share. It is resized in place, so a small step costs no copying.
 GROWTH = 0.125
+#: With hundreds of parameters this passes the 4 MB from which NumPy asks for large pages, which fill faster.
+FIRST_ROWS = 1024
 
 
 class History:
@@ -23,7 +26,7 @@ class History:
 
     def __init__(self, dim: int) -> None:
         self.keeps_rows = dim <= MOST_KEPT_PARAMETERS
-        self.table = np.empty((64, len(FIELDS) + dim * self.keeps_rows))
+        self.table = np.empty((FIRST_ROWS, FIRST_PARAMETER + dim * self.keeps_rows))
         self.count = 0
         self.steps = 0
         #: Why evaluations have no score, by their number.
@@ -43,11 +46,12 @@ class History:
     ) -> None:
         """Add evaluations. ``progress`` is the last three `FIELDS`; ``reasons`` is by position."""
         new = self._room(len(scores))
-        new[:, 0], new[:, 1], new[:, 2:6] = scores, tags, (0, *progress)
+        new[:, :FIRST_PARAMETER] = (0, 0, 0, *progress)
+        new[:, SCORE], new[:, TAG] = scores, tags
         if self.keeps_rows:
-            new[:, 6:] = rows
+            new[:, FIRST_PARAMETER:] = rows
         if steps:
-            new[:, 2] = steps
+            new[:, STEPS] = steps
             self.steps += sum(steps)
         if reasons:
             self.reasons.update({self.count + offset: reason for offset, reason in reasons.items()})
@@ -57,7 +61,7 @@ class History:
         """Add a part of another history's ``table``, whose numbering this one shares."""
         self._room(len(table))[:] = table
         self.reasons.update(reasons)
-        self.steps += int(table[:, 2].sum())
+        self.steps += int(table[:, STEPS].sum())
         self.count += len(table)
 
     def _room(self, n: int) -> np.ndarray:
@@ -82,12 +86,16 @@ class History:
 
     @property
     def scores(self) -> np.ndarray:
-        return self.table[: self.count, 0]
+        return self.table[: self.count, SCORE]
+
+    @property
+    def tags(self) -> np.ndarray:
+        return self.table[: self.count, TAG]
 
     @property
     def rows(self) -> np.ndarray:
         """Without columns where parameters are not kept."""
-        return self.table[: self.count, len(FIELDS) :]
+        return self.table[: self.count, FIRST_PARAMETER:]
 
     @property
     def failures(self) -> list[str]:
@@ -113,7 +121,7 @@ class History:
 
     def _convert(self, space: Space, first: int) -> dict[str, np.ndarray]:
         table = self.table[first : self.count]
-        score, tag, steps, iteration, restart, step_size = table[:, : len(FIELDS)].T
+        score, tag, steps, iteration, restart, step_size = table[:, :FIRST_PARAMETER].T
         status, reason = np.empty((2, len(table)), dtype=object)
         status[:], reason[:] = "ok", ""
         for offset in np.flatnonzero(~np.isfinite(score)).tolist():
@@ -130,7 +138,7 @@ class History:
             "iteration": iteration.astype(np.int64),
             "restart": restart.astype(np.int64),
             "step_size": step_size,
-            **(space.history_columns(table[:, len(FIELDS) :]) if self.keeps_rows else {}),
+            **(space.history_columns(table[:, FIRST_PARAMETER:]) if self.keeps_rows else {}),
         }
 
     def __getstate__(self) -> dict[str, Any]:

@@ -53,12 +53,15 @@ def in_order(parts: list[Recorded], history: History) -> list[Recorded]:
 
 def absorb(run: Run, parts: list[Recorded]) -> None:
     """Learn from these, in one call of the search."""
-    lessons = [told for part in parts if (told := _judge(run, part)) is not None]
+    lessons = []
+    for part in parts:
+        if (told := _judge(run, part)) is not None:
+            lessons.append(told)
     if not lessons:
         return
     search = run.search
     n_converged = search.n_converged
-    search.learn(lessons[0] if len(lessons) == 1 else Told(*map(np.concatenate, zip(*lessons, strict=True))))
+    search.learn(Told.join(lessons))
     if search.n_converged > n_converged:
         logger.info("The search converged after %d evaluations.", run.history.count)
         if run.referee.noisy and not search.finished:
@@ -74,7 +77,7 @@ def _judge(run: Run, part: Recorded) -> Told | None:
         return None
     asked, proposed, tags = batch.rows, batch.proposed, batch.tags
     # Only a batch's first candidate can be a repeat.
-    plain = all_finite and tags[0] != REPEAT
+    plain = all_finite and tags.item(0) != REPEAT
     if not isinstance(index, slice):
         asked, proposed, tags = asked[index], proposed[index], tags[index]
     rows = asked if evaluated is None else evaluated

@@ -41,9 +41,7 @@ class Loop:
         self.merge = self.objective.merge if self.run.problem.traits.merges else None
         # A fixed batch is finished even past the target, as workers would finish it.
         self.target = limits.target if lazy and self.batch_size is None else -math.inf
-        self.watch = lazy and (
-            limits.seconds < math.inf or self.target > -math.inf or self.progress.bar is not None
-        )
+        self.watch = lazy and (limits.seconds < math.inf or self.progress.bar is not None)
         self.one_by_one = self.commit is not None and (lazy or not isinstance(self.objective, Function))
         self.n_empty = 0
 
@@ -147,8 +145,10 @@ class Loop:
                 if self.watch:
                     run.clock.tick()
                     self.progress.update(len(outcomes) - n_recorded)
-                    if run.clock.elapsed >= run.limits.seconds or self._reached(run.sign * outcome.score):
+                    if run.clock.elapsed >= run.limits.seconds:
                         break
+                if (loss := run.sign * outcome.score) <= self.target and self._reached(loss):
+                    break
         finally:
             interrupts.exposed = False
             if not n_recorded and len(outcomes) == len(job.seeds):

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pgpeopt.run.pending import Batch, Pending
+from pgpeopt.space.choices import ABSOLUTE_ROUNDING, RELATIVE_ROUNDING
 from pgpeopt.space.domain import Domain
 
-#: A told number matches within float32's rounding, or the ten decimals that some JSON writers keep.
-RELATIVE_ROUNDING = 2.0**-23
-ABSOLUTE_ROUNDING = 1e-10
 #: The absolute allowance stays below this share of a parameter's scale, which may itself be tiny.
 LARGEST_SHARE = 1e-3
 #: Of candidates that rounding cannot tell apart, this many on either side are compared.

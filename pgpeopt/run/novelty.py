@@ -30,6 +30,7 @@ class Novelty:
         self.exhausted = False
         #: Random real numbers coincide only where rounding, bounds or constraints move them.
         self.needed = not domain.plain or domain.has_bounds or domain.constraints is not None
+        self.first_ends = {domain.low.item(0), domain.high.item(0)}
         self._unlisted: np.ndarray | None = None
 
     def keys(self, rows: np.ndarray) -> dict[int, bytes]:
@@ -38,8 +39,7 @@ class Novelty:
         if not domain.plain or domain.constraints is not None:
             return {i: _key(row) for i, row in enumerate(rows)}
         # One column rules out nearly every batch.
-        firsts = rows[:, 0].tolist()
-        if domain.low.item(0) not in firsts and domain.high.item(0) not in firsts:
+        if self.first_ends.isdisjoint(rows[:, 0].tolist()):
             return {}
         corners = ((rows == domain.low) | (rows == domain.high)).all(axis=1)
         return {i: _key(rows[i]) for i in corners.nonzero()[0].tolist()}

@@ -135,7 +135,7 @@ def replace_search(run: Run, settings: Estimator, mean: np.ndarray, sigma: np.nd
         referee.trial.asked = referee.trial.n_back + waiting
     with np.errstate(all="ignore"):
         losses = np.where(np.isfinite(history.scores), run.sign * history.scores, np.inf)
-        kept = np.flatnonzero(history.table[: history.count, 1] != FRESH)
+        kept = np.flatnonzero(history.tags != FRESH)
         if history.keeps_rows and len(kept):
             if run.novelty.needed and not referee.noisy:
                 run.novelty.settle(history.rows[kept], losses[kept])

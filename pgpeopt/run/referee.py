@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,10 +73,10 @@ class Referee:
         """Take in ordinary evaluations; failed ones are infinite. Shortened ones are never reported."""
         if shortened and self.best_row is not None:
             return
-        i = losses.argmin()
-        if losses[i] < self.best_loss:
-            self.best_row, self.best_loss, self.best_repeats = rows[i].copy(), float(losses[i]), 0
-        if self.noisy and losses[i] < math.inf:
+        values = losses.tolist()
+        if (least := min(values)) < self.best_loss:
+            self.best_row, self.best_loss, self.best_repeats = rows[values.index(least)].copy(), least, 0
+        if self.noisy and least < math.inf:
             finite = losses[losses < math.inf]
             self.recent_loss = float((finite / len(finite)).sum())
 
@@ -98,8 +99,9 @@ class Referee:
         assert self.best_row is not None
         used = run.history.count + run.pending.count
         # The last look that leaves enough evaluations for a final scoring.
-        last_chance = used + run.search.batch_size >= run.limits.evals - n_final(run)
-        due = any(self.last_repeat < mark <= used for mark in REPEAT_AFTER)
+        spare = run.limits.evals - used - run.search.batch_size
+        last_chance = spare <= MOST_FINAL and spare <= n_final(run)
+        due = bisect(REPEAT_AFTER, self.last_repeat) < bisect(REPEAT_AFTER, used)
         due |= last_chance and not self.took_last_chance and self.repeats < len(REPEAT_AFTER)
         self.took_last_chance = last_chance
         due |= left == 1 and not self.best_repeats

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -46,8 +46,12 @@ class Told(NamedTuple):
     #: As given by `Search.propose`; negative for points that it never proposed.
     tags: np.ndarray
 
-    def take(self, index: np.ndarray | list[int]) -> Told:
+    def take(self, index: np.ndarray | list[int] | slice) -> Told:
         return Told(self.points[index], self.losses[index], self.proposed[index], self.tags[index])
+
+    @staticmethod
+    def join(parts: Sequence[Told]) -> Told:
+        return parts[0] if len(parts) == 1 else Told(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Search(ABC):

@@ -172,9 +172,7 @@ class Descent:
         self.n_results += len(told.tags)
         if self.n_results < self.wanted:
             return False
-        if len(self.results) > 1:
-            told = Told(*map(np.concatenate, zip(*self.results, strict=True)))
-        self._update(told, rival)
+        self._update(Told.join(self.results), rival)
         self._clear()
         return True
 

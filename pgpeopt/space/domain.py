@@ -146,8 +146,11 @@ class Domain:
 
     def to_rows(self, points: np.ndarray) -> np.ndarray:
         """The nearest candidates inside the box."""
+        if self.plain and self.has_bounds:
+            rows = np.maximum(points, self.low)
+            return np.minimum(rows, self.high, out=rows)
         if self.plain:
-            return np.minimum(np.maximum(points, self.low), self.high) if self.has_bounds else points
+            return points
         # A start such as 0.001 must not come back from its logarithm one bit off.
         return self.deactivate(np.where(points == self.start, self._start_row, self._to_numbers(points)))
 

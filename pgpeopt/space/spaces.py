@@ -61,7 +61,7 @@ class Space(ABC):
 
     @abstractmethod
     def rows(self, candidates: Any) -> np.ndarray:
-        """The reverse of `candidates`. Checks the form, and leaves the values to `check`."""
+        """The reverse of `candidates`, perhaps a view. Checks the form, and leaves the values to `check`."""
 
     @abstractmethod
     def unpack(self, numbers: np.ndarray) -> Any:
@@ -140,10 +140,11 @@ class VectorSpace(Space):
         return self.view(rows).copy()
 
     def view(self, rows: np.ndarray) -> np.ndarray:
-        return rows.reshape(len(rows), *self.shape)
+        return rows if len(self.shape) == 1 else rows.reshape(len(rows), *self.shape)
 
     def rows(self, candidates: Any) -> np.ndarray:
-        array = read_array("candidates", candidates)
+        as_asked = type(candidates) is np.ndarray and candidates.dtype == np.float64
+        array = candidates if as_asked else read_array("candidates", candidates)
         if array.shape != (0,) and (not array.ndim or array.shape[1:] != self.shape):
             raise ValueError(
                 f"candidates must have shape {('n', *self.shape)}, as from ask(); got {array.shape}. "
