@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgpeopt.checks import is_number
+from pgpeopt.space.choices import read_choices
 from pgpeopt.space.dimensions import Conditional, Dimension, Real
 
 #: The choice among the dicts of a list. No estimator can have a parameter of this name.
@@ -101,10 +102,10 @@ def _read(key: str, values: Any, n_iter: int, rng: np.random.Generator) -> Any:
         if not all(map(is_number, draws)):
             return draws
         return sorted(draws + [values.rvs(random_state=state) for _ in range(N_DRAWS - n_iter)])
+    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str):
+        return read_choices(key, values)
     if hasattr(values, "tolist") and np.ndim(values) == 1:
         return values.tolist()
-    if isinstance(values, Sequence | np.ndarray) and not isinstance(values, str):
-        return list(values)
     raise TypeError(
         f"param_distributions[{key!r}] must be a list, a frozen scipy.stats distribution, or a Real, Integer "
         f"or Categorical; got {values!r}. To fix a value, put it in a list."

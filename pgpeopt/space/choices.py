@@ -28,8 +28,11 @@ def read_choices(name: str, choices: Any) -> list[Any]:
         raise ValueError(f"{name} has no choices. Give at least one.")
     if len(choices) > MOST_CHOICES:
         raise ValueError(f"{name} has over {MOST_CHOICES:,} choices. Give a Real or an Integer instead.")
+    # Plain Python values, except for times, which tolist may turn into integers.
+    if isinstance(choices, np.ndarray) and choices.ndim == 1 and choices.dtype.kind not in "mM":
+        choices = choices.tolist()
     distinct: dict[Hashable, Any] = {}
-    for choice in choices.tolist() if isinstance(choices, np.ndarray) and choices.ndim == 1 else choices:
+    for choice in choices:
         distinct.setdefault(_key(choice), choice)
     return list(distinct.values())
 

@@ -34,7 +34,7 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
 def free_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """The parameters that a call may fill, less those bound by `functools.partial`."""
     signature = signature_of(function)
-    bound = function.keywords if isinstance(function, functools.partial) else {}
+    _, bound = _unwrap(function)
     return [
         parameter
         for parameter in (signature.parameters.values() if signature else ())
@@ -55,7 +55,7 @@ def read_signature(function: Callable[..., Any]) -> tuple[dict[str, Any] | None,
         raise ValueError(f"The objective's signature shows nothing to tune. {ADVICE}")
     if len(parameters) == 1 and _is_vector(parameters[0].default):
         only = parameters[0]
-        if not isinstance(_dimension(only), Array | Categorical):
+        if not isinstance(_dimension(only), Array | Categorical | list):
             if only.name == free_parameters(function)[0].name and only.kind is not only.KEYWORD_ONLY:
                 return None, only.default
             return {only.name: Array(only.default)}, None
@@ -84,6 +84,18 @@ def space_for_start(function: Callable[..., Any], x0: Mapping[str, Any]) -> dict
     return {name: annotated.get(name) or dimension_of_start(name, value) for name, value in x0.items()}
 
 
+def _unwrap(function: Any) -> tuple[Any, set[str]]:
+    """The callable inside decorators and partials, and the names that those have bound."""
+
+    def is_partial(layer: Any) -> bool:
+        return isinstance(layer, functools.partial)
+
+    bound: set[str] = set()
+    while is_partial(function := inspect.unwrap(function, stop=is_partial)):
+        function, bound = function.func, bound | function.keywords.keys()
+    return function, bound
+
+
 def _is_vector(default: Any) -> bool:
     """Whole numbers in a tuple, such as ``layers=(64, 64)``, are as unclear as ``cv=5``."""
     if isinstance(default, list | tuple):
@@ -95,9 +107,9 @@ def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> A
     """The annotation as an object, also under ``from __future__ import annotations``."""
     if not isinstance(parameter.annotation, str):
         return parameter.annotation
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
+    function, _ = _unwrap(function)
+    if not inspect.isroutine(function):
+        function = inspect.unwrap(type(function).__call__)
 
     # One at a time: a name that only a type checker imports must not spoil the other parameters.
     def holder() -> None: ...
@@ -116,12 +128,13 @@ def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> A
         ) from None
 
 
-def _dimension(parameter: inspect.Parameter) -> Dimension | None:
+def _dimension(parameter: inspect.Parameter) -> Any:
+    """Its entry in a ``space``, or ``None`` where the signature does not tell."""
     annotation = parameter.annotation
     if typing.get_origin(annotation) is Annotated:
         annotation, *extras = typing.get_args(annotation)
         for extra in extras:
-            if isinstance(extra, Dimension) or hasattr(extra, "ppf"):
+            if isinstance(extra, Dimension | list | range | tuple) or hasattr(extra, "ppf"):
                 return extra
     if typing.get_origin(annotation) is Literal:
         return Categorical(typing.get_args(annotation))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
-import os
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,7 +66,7 @@ class Encoder:
 
     def _encode_other(self, value: Any) -> Any:
         kind = type(value)
-        if kind in (dict, collections.OrderedDict):
+        if kind is dict:
             return {"$": "dict", "keys": self._each(value), "values": self._each(value.values())}
         if kind in COLLECTIONS.values():
             return {"$": kind.__name__, "items": self._each(value)}
@@ -81,8 +80,8 @@ class Encoder:
             return {"$": "Generator", "state": self.encode(value.bit_generator.state)}
         if kind is np.random.RandomState:
             return {"$": "RandomState", "state": self.encode(value.get_state(legacy=False))}
-        if isinstance(value, os.PathLike):
-            return self.encode(os.fspath(value))
+        if isinstance(value, Path):
+            return {"$": "Path", "text": str(value)}
         if dataclasses.is_dataclass(value) and getattr(dimensions, kind.__name__, None) is kind:
             given = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             return {"$": "dimension", "name": kind.__name__, "fields": self.encode(given)}
@@ -123,6 +122,8 @@ class Decoder:
             return array.copy(order=node["order"])
         if kind == "bytes":
             return bytes.fromhex(node["hex"])
+        if kind == "Path":
+            return Path(node["text"])
         if kind == "scalar":
             return self.decode(node["array"])[()]
         if kind == "dict":

@@ -6,6 +6,7 @@ import contextlib
 import gc
 import json
 import os
+import shutil
 import struct
 import time
 import zlib
@@ -58,6 +59,8 @@ def replacing(path: Path, unique: bool = True) -> Iterator[BinaryIO]:
     draft = beside(path, f"{os.urandom(16).hex()}.part" if unique else "part")
     try:
         with open(draft, "wb") as stream:
+            if path.exists():
+                shutil.copymode(path, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

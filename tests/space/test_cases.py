@@ -169,6 +169,12 @@ def test_integers_do_not_freeze_off_the_optimum():
     assert best.stop_reason_ == "target"
 
 
+def test_an_array_of_times_stays_times():
+    days = np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]")
+    best = minimize(lambda day: float(day != days[1]), space={"day": days}).best_params_["day"]
+    assert (type(best), best) == (np.datetime64, days[1])
+
+
 def test_a_small_space_is_exhausted_without_repeats():
     space = {name: Integer(0, 3) for name in "abc"}
     best = minimize(lambda a, b, c: (a - 1) ** 2 + abs(b - 3) + c, space=space, max_evals=1000)

@@ -68,6 +68,27 @@ def test_annotations_give_the_kind_and_defaults_the_start():
     assert all(1e-4 <= a["rate"] <= 1 and 0 <= a["share"] <= 1 for a in seen)
 
 
+def test_an_annotation_takes_what_a_space_takes():
+    def listed(width: Annotated[int, [8, 16, 32]] = 8, depth: Annotated[int, range(1, 4)] = 1):
+        return note(width=width, depth=depth)
+
+    def unclear(share: Annotated[float, (0, 1)] = 0.5):
+        return share
+
+    seen = calls(listed)
+    assert (values(seen, "width"), values(seen, "depth")) == ({8, 16, 32}, {1, 2, 3})
+    with pytest.raises(ValueError, match=r"Say Real\(0, 1\)"):
+        calls(unclear)
+
+
+def test_a_partial_inside_a_decorator_keeps_what_it_bound():
+    inner = functools.partial(lambda a=1.0, b=1.0, c=1.0: note(a=a, b=b, c=c), b=2.0)
+    decorated = functools.wraps(inner)(lambda **params: inner(**params))
+    seen = calls(functools.partial(decorated, c=3.0))
+    assert (values(seen, "b"), values(seen, "c")) == ({2.0}, {3.0})
+    assert len(values(seen, "a")) > 20
+
+
 def test_a_dict_x0_picks_the_parameters_and_annotations_still_hold():
     seen = calls(annotated, x0={"depth": 3, "loss": "l1", "real": 7}, sigma_init=3.0, batch_size=40)
     assert list(seen[0].values()) == [7.0, 3, True, "l1", 0.01, 3, 0.25]

@@ -157,6 +157,20 @@ def test_a_checkpoint_that_awaits_its_first_scores_is_kept(path):
     assert np.array_equal(load(path).pending_, asked)
 
 
+def test_paths_as_choices_come_back_as_paths(path):
+    space = {"data": [Path("a.csv"), Path("b.csv")]}
+    PGPE(space=space).fit(lambda data: float(data.stem == "b")).save(path)
+    assert load(path).best_params_ == {"data": Path("b.csv")}
+
+
+def test_a_private_checkpoint_stays_private(path, sphere):
+    PGPE(x0=X0, max_evals=3, checkpoint=path).fit(sphere)
+    path.chmod(0o600)
+    mode = path.stat().st_mode
+    load(path, max_evals=6).fit(sphere)
+    assert path.stat().st_mode == mode
+
+
 def test_save_replaces_no_checkpoint_but_its_own(path, sphere):
     first = PGPE(x0=X0, max_evals=10, checkpoint=path).fit(sphere)
     first.save(path)
