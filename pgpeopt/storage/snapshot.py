@@ -6,7 +6,6 @@ import collections
 import functools
 import hashlib
 import sys
-import types
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,8 +19,6 @@ from pgpeopt.storage.codec import Decoder, Encoder, UnsavableError
 OWN_CODE = tuple(
     f"pgpeopt.{name}." for name in ("baselines", "evaluation.objective", "run", "search", "space")
 )
-#: Functions, such as a kernel, are pure arithmetic only in these.
-OWN_FUNCTIONS = ("pgpeopt.search.", "pgpeopt.baselines.")
 #: What is made anew from the settings, or kept in the public part of the file.
 REBUILT = ("problem", "events")
 
@@ -80,11 +77,11 @@ def _fixtures(run: Run) -> dict[str, Any]:
     return _owners(run) | fixtures | ({"given": constraints.given} if constraints is not None else {})
 
 
-def _find(module: str, name: str) -> Any:
-    """A class or function of our own, from a module that is loaded anyway; otherwise ``None``."""
+def _own_class(module: str, name: str) -> Any:
+    """A class of our own, from a module that is loaded anyway; otherwise ``None``."""
     found = getattr(sys.modules.get(module), name, None)
-    allowed = OWN_CODE if isinstance(found, type) else OWN_FUNCTIONS
-    return found if f"{module}.".startswith(allowed) and getattr(found, "__module__", "") == module else None
+    ours = isinstance(found, type) and found.__module__ == module and f"{module}.".startswith(OWN_CODE)
+    return found if ours else None
 
 
 class _InnerEncoder(Encoder):
@@ -110,20 +107,13 @@ class _InnerEncoder(Encoder):
     def _encode_other(self, value: Any) -> Any:
         if type(value) is collections.deque:
             return {"$": "deque", "items": self._each(value), "maxlen": value.maxlen}
-        is_code = isinstance(value, type | types.FunctionType)
-        code = value if is_code else type(value)
-        if _find(code.__module__, code.__name__) is not code:
+        kind = type(value)
+        if _own_class(kind.__module__, kind.__name__) is not kind:
             return super()._encode_other(value)
-        node: dict[str, Any] = {"$": "own", "module": code.__module__, "name": code.__name__}
+        node = {"$": "own", "module": kind.__module__, "name": kind.__name__}
         if isinstance(value, tuple):
-            node["items"] = self._each(value)
-        elif not is_code:
-            state = value.__getstate__() or {}
-            # With slots, the state comes in two parts.
-            node["state"] = self.encode(
-                (state[0] or {}) | state[1] if isinstance(state, tuple) else dict(state)
-            )
-        return node
+            return {**node, "items": self._each(value)}
+        return {**node, "state": self.encode(dict(value.__getstate__() or {}))}
 
 
 class _InnerDecoder(Decoder):
@@ -144,13 +134,10 @@ class _InnerDecoder(Decoder):
             return collections.deque(self.decode(node["items"]), node["maxlen"])
         if kind != "own":
             return super()._decode_other(kind, node)
-        if (code := _find(node["module"], node["name"])) is None:
+        if (own := _own_class(node["module"], node["name"])) is None:
             raise LookupError(f"{node['module']}.{node['name']} is not part of a search")
         if "items" in node:
-            return tuple.__new__(code, self.decode(node["items"]))
-        if "state" not in node:
-            return code
-        instance = object.__new__(code)
-        for name, value in self.decode(node["state"]).items():
-            object.__setattr__(instance, name, value)
+            return tuple.__new__(own, self.decode(node["items"]))
+        instance = object.__new__(own)
+        vars(instance).update(self.decode(node["state"]))
         return instance
