@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgpeopt.baselines.stepping import SteppingSearch, select
+from pgpeopt.baselines.stepping import SteppingSearch
 from pgpeopt.checks import check_count
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
@@ -77,11 +77,11 @@ class EvolutionSearch(SteppingSearch):
         return self.mean + sigmas * normal((n, dim))
 
     def update(self) -> bool:
-        told, self.results = self.results, select(self.results, slice(0))
+        told, self.results = self.results, self.results.take(slice(0))
         n_parents = round(self.parents * len(told.tags) / self.population)
-        chosen = select(told, np.lexsort((told.tags, told.losses))[:n_parents])
+        chosen = told.take(np.lexsort((told.tags, told.losses))[:n_parents])
         if chosen.losses[0] < math.inf:
-            chosen = select(chosen, chosen.losses < math.inf)
+            chosen = chosen.take(chosen.losses < math.inf)
         rows = chosen.tags - (self.n_proposed - len(self.sigmas))
         sigmas = np.where(rows[:, None] >= 0, self.sigmas[np.maximum(rows, 0)], self.sigma)
         domain = self.task.domain

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,6 @@ from pgpeopt.search.base import Search, Task, Told
 MOST_GROWTH = 1e30
 #: A centre this many first spreads from its start has run away.
 RUNAWAY = 1e9
-
-
-def select(told: Told, index: Any) -> Told:
-    return Told(*(part[index] for part in told))
-
-
-def join(first: Told, second: Told) -> Told:
-    return Told(*map(np.concatenate, zip(first, second, strict=True))) if len(first.tags) else second
 
 
 class SteppingSearch(Search):
@@ -60,7 +51,7 @@ class SteppingSearch(Search):
             self.best_loss = float(told.losses[best])
             if told.tags[best] < 0:
                 self.jump(told.points[best])
-        self.results = join(self.results, select(told, told.tags >= 0))
+        self.results = Told.join([self.results, told.take(told.tags >= 0)])
         if len(self.results.tags) >= self.population:
             self.n_updates += self.update()
 
@@ -118,7 +109,7 @@ class GradientSearch(SteppingSearch):
         return points[:n]
 
     def update(self) -> bool:
-        told = select(self.results, self.results.tags.argsort())
+        told = self.results.take(self.results.tags.argsort())
         tags = told.tags
         plus = np.flatnonzero(self.mirrored & (tags[:-1] % 2 == 0) & (tags[1:] == tags[:-1] + 1))
         single = np.delete(np.arange(len(tags)), np.append(plus, plus + 1))
@@ -126,7 +117,7 @@ class GradientSearch(SteppingSearch):
         single, waiting = single[:n_overdue], single[n_overdue:]
         if 2 * len(plus) + len(single) < self.population:
             return False
-        self.results = select(told, waiting)
+        self.results = told.take(waiting)
 
         rewards = -told.losses
         self.worst_reward = rewards.min(where=rewards > -math.inf, initial=self.worst_reward)
