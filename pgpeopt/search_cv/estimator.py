@@ -18,9 +18,10 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from pgpeopt.search_cv.delegation import Delegating
+from pgpeopt.search_cv.facts import draw_start, list_facts
 from pgpeopt.search_cv.folds import FoldResult, Splits, Work, arguments, configure
 from pgpeopt.search_cv.journal import Journal
-from pgpeopt.search_cv.plan import check_settings, draw_start, list_facts, plan_trials
+from pgpeopt.search_cv.plan import check_settings, plan_trials
 from pgpeopt.search_cv.results import best_row, report_failures, tabulate
 from pgpeopt.search_cv.scoring import SINGLE, read_scoring, route
 from pgpeopt.search_cv.trials import Evaluate, Fit, Trials
