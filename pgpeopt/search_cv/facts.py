@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import pickle
 import re
 from collections.abc import Mapping
@@ -33,8 +34,9 @@ def list_facts(search: PGPESearchCV, work: Work, splits: Splits, groups: Any) ->
     """What the scores depend on, as text that is the same in another process."""
     names = ["estimator", "param_distributions", "scoring", "return_train_score"]
     facts = {name: _describe(getattr(search, name)) for name in names}
-    with contextlib.suppress(pickle.PicklingError, TypeError):  # Data may be an open file, or hold code.
-        facts["hash of the data"] = str(joblib.hash(_contents([work.X, work.y, groups])))
+    # Data may be an open file, hold code, or be a tensor that NumPy may not read.
+    with contextlib.suppress(pickle.PicklingError, TypeError, RuntimeError):
+        facts["hash of the data"] = str(joblib.hash([_contents(part) for part in (work.X, work.y, groups)]))
         metadata = [work.fit_params, *(scorer.params for scorer in work.scorers)]
         facts["hash of the parameters of fit"] = str(joblib.hash(_contents(metadata)))
     return facts | {"cv": _describe(search.cv) if _unseeded(search.cv) else f"folds {joblib.hash(splits)}"}
@@ -45,6 +47,8 @@ def _contents(data: Any) -> Any:
     if isinstance(data, Mapping):
         return {key: _contents(item) for key, item in data.items()}
     if isinstance(data, list | tuple):
+        with contextlib.suppress(TypeError):  # joblib walks through plain values in Python, and so slowly.
+            return json.dumps(data, sort_keys=True)
         return [_contents(item) for item in data]
     if sparse.issparse(data):
         matrix = data.tocsr(copy=True)

@@ -186,6 +186,13 @@ def test_a_search_without_a_score_does_not_block_the_mended_one(tmp_path, broken
     assert_equal(scores(mended), scores(search(n_iter=2).fit(X)))
 
 
+def test_data_in_plain_lists_is_compared_by_value():
+    fitted = PGPESearchCV(KernelDensity(), {"bandwidth": Real(0.1, 1)}, n_iter=2, cv=2, warm_start=True)
+    fitted.fit(X.tolist()).fit(X.tolist())
+    with pytest.raises(ValueError, match="data changed"):
+        fitted.fit([*X.tolist()[:-1], [0.0]])
+
+
 @pytest.mark.parametrize("kind", ["optimizer", "pickle", "cut short"])
 def test_a_foreign_or_damaged_file_is_left_alone(tmp_path, kind):
     path = tmp_path / "search"
