@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 #: Random points among which the first feasible one is looked for, descents from the best of them, and the
 #: random steps of each.
 N_PROBES, N_DESCENTS, N_STEPS = 200, 5, 2000
+#: A region has an inside if some steps of this share of the scale stay in it.
+NUDGE = 1e-9
 #: SLSQP holds dense matrices, so larger problems go without it.
 MOST_SLSQP_DIMENSIONS = 300
 
@@ -38,7 +40,14 @@ def find_anchor(constraints: Constraints, rng: np.random.Generator) -> np.ndarra
         return best
     # A constraint that is 0 wherever it holds does not tell the inside from the edge. An average does.
     centre = sum(islice(wander(constraints, best, rng), N_STEPS), np.zeros(domain.dim)) / N_STEPS
-    return centre if constraints.allows(centre) else best
+    anchor = centre if constraints.allows(centre) else best
+    nudges = NUDGE * ~domain.discrete * domain.scale
+    if not any(constraints.allows(rng.normal(anchor, nudges)) for _ in range(N_PROBES)):
+        raise ValueError(
+            "The constraints leave no room around the feasible points, as an equality would. Solve it for "
+            "one of the parameters inside the objective, allow a tolerance, or give an x0 well inside."
+        )
+    return anchor
 
 
 def wander(constraints: Constraints, point: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:

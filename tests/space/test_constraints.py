@@ -68,6 +68,8 @@ def test_a_constraint_that_is_nan_does_not_hold():
         (lambda x: x[0] < 0.5, "at most 0"),
         ({"type": "ineq", "fun": lambda x: x[0] < 0.5}, "at least 0"),
         (LinearConstraint([[1, 1, 1]], ub=1), "3 columns, but there are 2"),
+        ([lambda x: x.sum() - 1, lambda x: 1 - x.sum()], "no room"),
+        (lambda x: abs(x[0] - x[1]), "no room"),
         ("x < 1", "constraints must be"),
     ],
 )
@@ -96,3 +98,16 @@ def test_a_scipy_constraint_gets_the_shape_that_the_objective_gets():
     first_row = NonlinearConstraint(lambda x: x[0].sum(), -np.inf, 1)
     candidates = PGPE(x0=np.full((2, 2), 0.9), constraints=first_row, random_state=0).ask(20)
     assert candidates[:, 0].sum(axis=1).max() <= 1
+
+
+def test_a_constraint_that_is_zero_wherever_it_holds_still_has_an_inside():
+    best = minimize(
+        lambda x: -x.sum(), bounds=[(0, 1)] * 3, constraints=lambda x: max(0.0, x.sum() - 1), max_evals=60
+    )
+    assert 0.9 < best.best_params_.sum() <= 1
+
+
+def test_whole_numbers_may_be_held_to_an_equality():
+    space = {"a": Integer(0, 4), "b": Integer(0, 4), "c": Real(0, 1)}
+    candidates = PGPE(space=space, constraints=lambda a, b, c: abs(a + b - 4), random_state=0).ask(10)
+    assert {params["a"] + params["b"] for params in candidates} == {4}
