@@ -19,6 +19,7 @@ from pgpeopt.evaluation.objective import Objective
 from pgpeopt.evaluation.worker import configured
 from pgpeopt.run.loop import Loop, stops
 from pgpeopt.run.parallel import AsynchronousLoop, ParallelLoop
+from pgpeopt.run.pending import TOLD
 from pgpeopt.run.prepare import check_settings, fixed_batch_size, new_run, read_problem, update_run
 from pgpeopt.run.problem import Traits, outline, refuse_change
 from pgpeopt.run.progress import Progress
@@ -108,9 +109,9 @@ class Estimator(Results, BaseEstimator):
             if pool is not None:
                 stack.callback(pool.close)
                 pool.open(functools.partial(configured, sklearn.get_config(), objective.evaluate))
-            run = self._prepare(objective, self.warm_start, pool.width if pool else 1)
+            run = self._prepare(objective, self.warm_start or self._only_told(), pool.width if pool else 1)
             stack.callback(self._finish)
-            n_failed = len(run.history.failures)
+            n_failed, n_before = len(run.history.failures), run.history.count
             parts = (
                 run,
                 objective,
@@ -122,7 +123,7 @@ class Estimator(Results, BaseEstimator):
             )
             parallel = AsynchronousLoop if self.asynchronous else ParallelLoop
             (Loop(*parts) if pool is None else parallel(*parts, pool=pool)).drive()
-        self._report(run, n_failed)
+        self._report(run, n_failed, n_before)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -145,6 +146,11 @@ class Estimator(Results, BaseEstimator):
 
     def _objective(self, objective: Any) -> Objective:
         return as_objective(objective, self.vectorized)
+
+    def _only_told(self) -> bool:
+        """Whether the run is nothing but experiments from elsewhere, which ``fit`` must not drop."""
+        run = getattr(self, "_run", None)
+        return run is not None and run.history.count > 0 and bool((run.history.tags == TOLD).all())
 
     def _own_params(self) -> dict[str, Any]:
         """The parameters that a subclass adds."""
@@ -206,10 +212,13 @@ class Estimator(Results, BaseEstimator):
         """A copy has to take the checkpoint for itself."""
         return {name: value for name, value in super().__getstate__().items() if name != "_ready_for"}
 
-    def _report(self, run: Run, n_failed_before: int) -> None:
+    def _report(self, run: Run, n_failed_before: int, count_before: int) -> None:
         failures, count = run.history.failures, run.history.count
         if failures and len(run.history.reasons) == count:
-            raise ValueError(f"Every evaluation failed, {len(failures)} in all. The first: {failures[0]}")
+            earlier = " They are the earlier run's; warm_start=False starts again." * (count == count_before)
+            raise ValueError(
+                f"Every evaluation failed, {len(failures)} in all.{earlier} The first: {failures[0]}"
+            )
         if run.stop_reason == "max_steps" and run.result() is None:
             raise ValueError(
                 f"max_steps={run.limits.steps} was spent before one evaluation, of up to {run.max_cost} "

@@ -11,7 +11,7 @@ import numpy as np
 from pgpeopt.base import Estimator
 from pgpeopt.checks import check_count
 from pgpeopt.evaluation.scores import brief, read_scores
-from pgpeopt.run.pending import EVERY
+from pgpeopt.run.pending import EVERY, TOLD
 from pgpeopt.run.prepare import check_settings
 from pgpeopt.run.run import Run
 
@@ -93,6 +93,9 @@ class Optimizer(Estimator):
         "interrupted"; ``None`` while running.
     """
 
+    #: Whether the last ``ask`` had no candidate to give.
+    _ran_dry = False
+
     def ask(self, n: int | None = None) -> Any:
         """Return candidates to evaluate, also while earlier ones are still out.
 
@@ -115,6 +118,7 @@ class Optimizer(Estimator):
         while n and 0 < len(rows) < n and len(more := run.ask(n - len(rows), run.limits.given).rows):
             rows = np.concatenate([rows, more])
         self._commit()
+        self._ran_dry = n != 0 and not len(rows)
         return run.space.candidates(rows)
 
     def tell(self, candidates: Any, scores: Any, *, asked: Any = None) -> Self:
@@ -142,6 +146,8 @@ class Optimizer(Estimator):
         elif len(rows):
             self._record_matched(run, rows, values, asked)
         else:
+            if self._ran_dry:
+                _check_not_stuck(run)
             return self
         run.learn()
         self._commit()
@@ -202,6 +208,19 @@ def _must_match(run: Run, rows: np.ndarray, name: str) -> list[Any]:
             f"{name} holds {brief(stray)}, which is not in pending_: never asked for, or told already."
         )
     return matches
+
+
+def _check_not_stuck(run: Run) -> None:
+    """A loop that tells each candidate changed never closes one, and would go round empty for ever."""
+    oldest = next(iter(run.pending.batches.values()), None)
+    if run.stop_reason or oldest is None:
+        return
+    if np.count_nonzero(run.history.tags[oldest.asked_at :] == TOLD) >= run.pending.count:
+        raise ValueError(
+            f"The run waits for the {run.pending.count} candidates in pending_, and those told since matched "
+            "none of them. If you round or change candidates, name the originals: tell(changed, scores, "
+            "asked=batch). To go on from here, call discard(optimizer.pending_). No result is lost."
+        )
 
 
 def _check_inside(run: Run, rows: np.ndarray) -> None:

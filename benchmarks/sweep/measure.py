@@ -55,7 +55,7 @@ def timed(make: Maker, n: int) -> tuple[float, float]:
 
 
 def peak_bytes(make: Maker, n: int) -> int:
-    """The most that Python and NumPy held at once for the job. Tracing is slow, so this is a run of its own."""
+    """The most that Python and NumPy held at once for the job. Tracing is slow, so it runs apart."""
     job = make(n)
     tracemalloc.start()
     job()

@@ -191,7 +191,8 @@ class _StudySearch:
 
     def _filled(self, levels: dict[str, Any], proposal: dict[str, Any]) -> dict[str, Any]:
         """What a trial did not use made no difference, so any level will do."""
-        return {name: axis.at(0.5) for name, axis in self.axes.items()} | proposal | levels
+        known = proposal | levels
+        return {name: known[name] if name in known else axis.at(0.5) for name, axis in self.axes.items()}
 
     def _loss(self, trial: FrozenTrial) -> float:
         # Trials have constraints from Optuna 5 on.

@@ -109,9 +109,11 @@ def _shuffle_test(
         error += (own := np.sum((forest.predict(features[test]) - losses[test]) ** 2))
         rows = np.tile(test, N_SHUFFLES)
         donors = np.cumsum(sizes)[groups[rows]] - 1 - rng.integers(sizes[groups[rows]])
-        for place in range(len(columns)):
-            shuffled = features[rows]
-            shuffled[:, place] = features[donors, place]
-            added[place] += np.sum((forest.predict(shuffled) - losses[rows]) ** 2) / N_SHUFFLES - own
+        # One copy of the rows for each column, all predicted in one call.
+        places = np.arange(len(columns))
+        shuffled = np.tile(features[rows], (len(columns), 1, 1))
+        shuffled[places, :, places] = features[donors, :-1].T
+        predicted = forest.predict(np.concatenate(shuffled)).reshape(len(columns), -1)
+        added += np.sum((predicted - losses[rows]) ** 2, axis=1) / N_SHUFFLES - own
     added = np.maximum(added, 0)
     return columns, added / (added.sum() or 1), 1 - error / max(np.sum((losses - levels) ** 2), 1e-30)

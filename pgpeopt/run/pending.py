@@ -30,6 +30,8 @@ class Batch:
     #: For fresh evaluations of a recommendation: the number of the trial that they belong to.
     trial: int | None
     n_open: int
+    #: The length of the history when it was asked for.
+    asked_at: int
     #: Which are open. Made only for a batch that is closed in parts.
     flags: np.ndarray | None = None
 

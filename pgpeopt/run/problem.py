@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import enum
+import functools
 import hashlib
+import inspect
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from pgpeopt.evaluation.objective import Description
 from pgpeopt.space.parameter import Parameter
@@ -41,7 +46,8 @@ class Problem(NamedTuple):
 def outline(problem: Problem) -> dict[str, str]:
     """What must stay the same along a run, as text that can be compared across processes.
 
-    The start may change. Of a choice that is an object, only its name or type is compared.
+    The start may change. A choice that is an object is compared by its name or type, and an estimator
+    by its parameters too.
     """
     space = problem.space
     facts = {
@@ -97,4 +103,19 @@ def _text(value: Any) -> str:
         return "[" + ", ".join(map(_text, value)) + "]"
     if isinstance(value, str | int | float | None):
         return repr(value)
-    return getattr(value, "__name__", type(value).__name__)
+    return _object_text(value)
+
+
+def _object_text(value: Any) -> str:
+    if isinstance(value, enum.Enum | os.PathLike):
+        return str(value)
+    if isinstance(value, functools.partial):
+        return _text([value.func, value.args, value.keywords])
+    name = getattr(value, "__name__", type(value).__name__)
+    if not isinstance(value, BaseEstimator):
+        return name
+    # Defaults are left out, so that a release which adds a parameter changes nothing.
+    defaults = {key: _text(each.default) for key, each in inspect.signature(type(value)).parameters.items()}
+    given = {key: _text(each) for key, each in value.get_params(deep=False).items()}
+    changed = ", ".join(f"{key}={text}" for key, text in given.items() if text != defaults.get(key))
+    return f"{name}({changed})" if changed else name

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from pgpeopt.run.run import Run
+from pgpeopt.run.stopping import shares
 
 #: Shorter runs show no bar unless it is asked for.
 DELAY_SECONDS = 2.0
@@ -63,9 +64,9 @@ class Progress:
             self.ahead = True
         else:
             self.ahead, self.next_drawing = False, now + INTERVAL_SECONDS
-        shares = zip(self._shares(unrecorded), self.first_shares, strict=True)
+        pairs = zip(self._shares(unrecorded), self.first_shares, strict=True)
         waits = [
-            (now - self.began) * (1 - share) / (share - first) for share, first in shares if share > first
+            (now - self.began) * (1 - share) / (share - first) for share, first in pairs if share > first
         ]
         status = "time left unknown"
         if waits:
@@ -84,15 +85,11 @@ class Progress:
     def _draw(self, unrecorded: int, status: str, share: float) -> None:
         self.bar.set_description_str(self._text(unrecorded, status), refresh=False)
         # Set rather than added to, as a sum of shares can pass 1 by rounding.
-        self.bar.n = self.bar.last_print_n = share
+        self.bar.n = share
         self.bar.update(0)
 
     def _shares(self, unrecorded: int) -> list[float]:
-        """How much of each limit is spent."""
-        history, limits = self.run.history, self.run.limits
-        spent = (history.count + unrecorded, history.steps, self.run.clock.elapsed)
-        most = (limits.evals, limits.steps, limits.seconds)
-        return [min(part / whole, 1.0) for part, whole in zip(spent, most, strict=True)]
+        return [min(share, 1.0) for share in shares(self.run, unrecorded).values()]
 
     def _text(self, unrecorded: int, status: str) -> str:
         history, referee = self.run.history, self.run.referee

@@ -101,7 +101,7 @@ class Run:
             seeds = [self._seed(2 * (self.n_seeds + i) + 1) for i in range(n)]
             self.n_seeds += n
         state = self.referee.trial.state if trial is not None and self.referee.trial else self.state
-        batch = Batch(self.n_batches, rows, proposed, tags, seeds, state, trial, n)
+        batch = Batch(self.n_batches, rows, proposed, tags, seeds, state, trial, n, self.history.count)
         self.pending.add(batch)
         return batch
 

@@ -37,10 +37,15 @@ def update_stop(run: Run) -> None:
         run.stop_reason = run.ending or limit
 
 
-def _nearest_limit(run: Run) -> str:
-    shares = {
-        "max_evals": run.history.count / run.limits.evals,
+def shares(run: Run, unrecorded: int = 0) -> dict[str, float]:
+    """How much of each limit is spent. ``unrecorded`` evaluations are not in the history yet."""
+    return {
+        "max_evals": (run.history.count + unrecorded) / run.limits.evals,
         "max_steps": run.history.steps / run.limits.steps,
         "max_time": run.clock.elapsed / run.limits.seconds,
     }
-    return max(shares, key=shares.__getitem__)
+
+
+def _nearest_limit(run: Run) -> str:
+    used = shares(run)
+    return max(used, key=used.__getitem__)

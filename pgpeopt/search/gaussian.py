@@ -100,7 +100,10 @@ class Gaussian:
 
     def hold_back(self, mean: np.ndarray) -> None:
         """The last step may only go as far as ``mean``. The rest leaves the paths, or sigma would grow."""
-        pull = self.whiten(mean - self.mean) / self.chance
+        pull = mean - self.mean
+        if not np.count_nonzero(pull):
+            return
+        pull = self.whiten(pull) / self.chance
         if (squared := pull.dot(pull)) > 0:
             share = min(1.0, max(0.0, -self.paths[3].dot(pull) / squared))
             self.paths[:3] += self.path_update[:, 3:] * (share * pull)

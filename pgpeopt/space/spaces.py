@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 import reprlib
 from abc import ABC, abstractmethod
@@ -69,8 +70,12 @@ class Space(ABC):
 
     def check(self, rows: np.ndarray, what: str) -> None:
         """Raise unless every row lies in the space."""
-        active = ~np.isnan(self.domain.deactivate(np.nan_to_num(rows)))
-        for row, flags in zip(rows, active, strict=True):
+        domain = self.domain
+        active = ~np.isnan(domain.deactivate(np.nan_to_num(rows)))
+        nearest = np.where(domain.discrete, np.rint(rows), rows).clip(domain.row_low, domain.row_high)
+        # All rows at once; only the wrong one is gone through, for its message.
+        wrong = (active & ((nearest != rows) | np.isinf(rows))).any(axis=1)
+        for row, flags in zip(rows[wrong], active[wrong], strict=True):
             for parameter in self.parameters:
                 columns = self.columns[parameter.name]
                 if flags[columns.start]:
@@ -108,16 +113,19 @@ class Space(ABC):
     def history_columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """A ``param_<name>`` column for each entry. Inactive ones are NaN."""
         columns = {}
-        for parameter in self.parameters:
-            block = rows[:, self.columns[parameter.name]]
-            for entry, numbers in enumerate(block.T):
+        for parameter, labels in zip(self.parameters, self._labels, strict=True):
+            for label, numbers in zip(labels, rows[:, self.columns[parameter.name]].T, strict=True):
                 if parameter.choices is not None:
                     table = np.fromiter([*parameter.choices, np.nan], dtype=object)
                     numbers = table[np.nan_to_num(numbers, nan=-1).astype(int)]
                 elif parameter.discrete and not parameter.when:
                     numbers = numbers.astype(np.int64)
-                columns[f"param_{parameter.label(entry)}"] = numbers
+                columns[label] = numbers
         return columns
+
+    @functools.cached_property
+    def _labels(self) -> list[list[str]]:
+        return [[f"param_{p.label(entry)}" for entry in range(p.size)] for p in self.parameters]
 
 
 def _listed(allowed: Any, parent: Parameter) -> Any:
@@ -174,7 +182,7 @@ class NamedSpace(Space):
         ):
             raise ValueError(
                 f"candidates must be a list of dicts, as from ask(); got {reprlib.repr(candidates)}. "
-                "Put a single candidate in a list."
+                "Put a single candidate in a list; for a DataFrame, use its to_dict('records')."
             )
         rows = np.full((len(candidates), self.domain.dim), np.nan)
         for row, candidate in zip(rows, candidates, strict=True):
@@ -183,13 +191,17 @@ class NamedSpace(Space):
                     f"A candidate has {sorted(unknown)}; the parameters are {list(self.columns)}."
                 )
             unread = {}
-            for parameter in self.parameters:
+            for parameter, (name, columns) in zip(self.parameters, self.columns.items(), strict=True):
                 try:
-                    if parameter.name not in candidate:
-                        raise ValueError(f"A candidate lacks {parameter.name!r}: {reprlib.repr(candidate)}.")
-                    row[self.columns[parameter.name]] = parameter.to_numbers(candidate[parameter.name])
+                    if name not in candidate:
+                        raise ValueError(f"A candidate lacks {name!r}: {reprlib.repr(candidate)}.")
+                    value = candidate[name]
+                    if type(value) in (float, int) and parameter.shape is None and parameter.choices is None:
+                        row[columns.start] = value  # As from ask, and ten times quicker than the general way.
+                    else:
+                        row[columns] = parameter.to_numbers(value)
                 except ValueError as error:
-                    unread[self.columns[parameter.name].start] = error
+                    unread[columns.start] = error
             # Whatever stands for an inactive parameter is ignored: a table has NaN or None there.
             for column, problem in unread.items():
                 if self._active(row, column):
