@@ -172,6 +172,8 @@ class Estimator(Results, BaseEstimator):
                 run = restore(self, problem, saved)
             elif run is not None:
                 refuse_change(outline(run.problem), outline(problem), "The last run")
+            if run is not None and objective is not None:
+                objective.check_state(run.state)
             if run is None:
                 run = new_run(self, problem, batch_size or width or 1)
             else:

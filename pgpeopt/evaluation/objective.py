@@ -79,6 +79,9 @@ class Objective(ABC):
     def check(self, candidate: Any) -> None:  # noqa: B027
         """Raise if candidates like this one cannot be evaluated, before any is."""
 
+    def check_state(self, state: State) -> None:  # noqa: B027
+        """Raise if a run that has learnt ``state`` cannot go on with this objective."""
+
     @abstractmethod
     def evaluate(self, job: Job) -> Iterable[Outcome]:
         """One outcome for each candidate, in order. Yield each as it is known, so that none is lost."""
