@@ -178,22 +178,36 @@ class Copies:
 
 
 class Rows:
-    """An array-based vector environment that takes a seed for each row. Rows that ended are ignored."""
+    """An array-based vector environment that takes a seed for each row. Rows that ended are ignored.
+
+    An exception does not tell which row caused it, so all the live ones are at fault.
+    """
 
     def __init__(self, env: Any) -> None:
         self.env, self.live = env, np.arange(env.num_envs)
         self.actions = env.action_space.sample()
 
     def reset(self, seeds: Sequence[int], faults: Faults) -> np.ndarray:
-        return self.env.reset(seed=list(seeds))[0]
+        try:
+            return self.env.reset(seed=list(seeds))[0]
+        except Exception as error:
+            return self._blame(error, "reset", faults)
 
     def step(self, actions: Any, faults: Faults) -> Step:
         live = self.live
         self.actions[live] = actions
-        observations, rewards, terminated, truncated, _ = self.env.step(self.actions)
+        try:
+            observations, rewards, terminated, truncated, _ = self.env.step(self.actions)
+        except Exception as error:
+            return self._blame(error, "step", faults), np.zeros(len(live)), {}
         over = (terminated | truncated)[live].nonzero()[0]
         ended = dict(zip(over.tolist(), terminated[live[over]].tolist(), strict=True)) if len(over) else {}
         return observations[live], rewards[live], ended
+
+    def _blame(self, error: Exception, call: str, faults: Faults) -> np.ndarray:
+        error.add_note(f"It was raised by the vector environment's {call}.")
+        faults.update(dict.fromkeys(range(len(self.live)), error))
+        return self.env.observation_space.sample()[self.live]
 
     def keep(self, places: list[int]) -> None:
         self.live = self.live[places]

@@ -26,6 +26,12 @@ class Episode(NamedTuple):
     fault: Exception | None = None
     #: False where the budget cut it short.
     finished: bool = True
+    #: The steps of an earlier attempt, which an exception in another's episode ended.
+    wasted: int = 0
+
+    @property
+    def cost(self) -> int:
+        return len(self.rewards) + self.wasted
 
 
 def play(
@@ -35,13 +41,14 @@ def play(
     limit: int,
     budget: float = math.inf,
     n_features: int = 0,
+    first: int = 0,
 ) -> Iterator[Episode]:
     """One episode of at most ``limit`` steps for each seed, as if they spent ``budget`` one after another.
 
-    ``make_team`` gets the numbers of the episodes that are to run together.
+    ``make_team`` gets the numbers of the episodes that are to run together. Those before ``first`` are
+    left out.
     """
     width = min(source.width, MOST_RECORDED // (limit * n_features + 1))
-    first = 0
     while first < len(seeds):
         n = max(1, int(min(width, len(seeds) - first, budget / limit)))
         allowed = int(min(limit, budget))
@@ -50,9 +57,17 @@ def play(
             with source.lend(n) as envs:
                 team = make_team(range(first, first + n))
                 episodes = _lockstep(envs, team, seeds[first : first + n], allowed, n_features > 0)
-        for episode in episodes:
-            budget -= len(episode.rewards)
-            yield episode._replace(finished=allowed == limit or episode.ended or episode.fault is not None)
+        budget -= sum(episode.cost for episode in episodes)
+        for row, episode in enumerate(episodes, first):
+            if episode.fault is not None and source.vector and n > 1:
+                # An array's rows fail together. Alone, only the one that was the cause fails again.
+                again = next(play(source, make_team, seeds[: row + 1], limit, budget, n_features, row))
+                budget -= again.cost
+                yield again._replace(wasted=episode.cost)
+            else:
+                yield episode._replace(
+                    finished=allowed == limit or episode.ended or episode.fault is not None
+                )
         first += n
 
 

@@ -41,26 +41,22 @@ def evaluate(
     if not callable(policy):
         raise TypeError(f"policy must be best_policy_, or a function of an observation; got {policy!r}.")
     seeds = make_generator(random_state).integers(2**31, size=check_count("n_episodes", n_episodes)).tolist()
-    if isinstance(env, Rollout):
-        env = env.source
-    elif isinstance(env, require("gymnasium", extra="rl").Env):
-        env = _Borrowed(env)
-    else:
-        env = Source(env, None)
-    trained = isinstance(policy, TrainedPolicy)
+    source = _source(env)
     if isinstance(policy, TrainedPolicy):
-        policy.agent.check_spaces(env.observations, env.actions)
-
-    def make_team(rows: range) -> Team:
-        if isinstance(policy, TrainedPolicy):
-            return policy.agent.team([policy.params] * len(rows), policy.state)
-        return _Caller(policy)
-
-    groups = [seeds] if trained else [[seed] for seed in seeds]
-    episodes = [episode for group in groups for episode in play(env, make_team, group, env.limit)]
+        agent, params, state = policy.agent, policy.params, policy.state
+        agent.check_spaces(source.observations, source.actions)
+        episodes = play(source, lambda rows: agent.team([params] * len(rows), state), seeds, source.limit)
+    else:
+        episodes = (next(play(source, lambda _: _Caller(policy), [seed], source.limit)) for seed in seeds)
     return np.array(
         [np.nan if trouble(episode, record=False) else episode.rewards.sum() for episode in episodes]
     )
+
+
+def _source(env: Any) -> Source:
+    if isinstance(env, Rollout):
+        return env.source
+    return _Borrowed(env) if isinstance(env, require("gymnasium", extra="rl").Env) else Source(env, None)
 
 
 class _Borrowed(Source):

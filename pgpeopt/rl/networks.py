@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
-
-from pgpeopt.extras import require
 
 #: The first spread of a weight, times the root of its layer's inputs: outputs then vary by about this
 #: share of their range. Tuned on benchmarks.control.
@@ -28,7 +24,6 @@ class Network(ABC):
     size: int
     start: np.ndarray
     sigma: np.ndarray
-    recurrent = False
 
     @abstractmethod
     def load(self, params: np.ndarray) -> Members:
@@ -98,8 +93,6 @@ class Layers(Network):
 class Elman(Layers):
     """One hidden layer that also sees its own last values."""
 
-    recurrent = True
-
     def __init__(self, n_inputs: int, hidden: int, n_outputs: int) -> None:
         super().__init__((n_inputs + hidden, hidden, n_outputs))
         self.n_inputs, self.hidden = n_inputs, hidden
@@ -112,63 +105,3 @@ class Elman(Layers):
         return outputs
 
     backward = Network.backward
-
-
-class Module(Network):
-    """A PyTorch module. Each member is a copy of it, so that any module works, and alike in any company."""
-
-    def __init__(self, module: Any, input_shape: tuple[int, ...], n_outputs: int) -> None:
-        self.module, self.input_shape = copy.deepcopy(module).cpu().eval(), input_shape
-        self.n_inputs = math.prod(input_shape)
-        tensors = _trainable(self.module)
-        if not tensors:
-            raise ValueError(
-                "The module has no parameters that require a gradient: there is nothing to tune."
-            )
-        self.dtype = tensors[0].dtype
-        self.start = np.concatenate([tensor.detach().double().numpy().ravel() for tensor in tensors])
-        self.size = len(self.start)
-        # A bias has no inputs of its own to count: it takes those of the weights ahead of it.
-        fans = [self.n_inputs]
-        for tensor in tensors:
-            fans.append(math.prod(tensor.shape[1:]) if tensor.ndim > 1 else fans[-1])
-        self.sigma = np.repeat(OUTPUT_SPREAD / np.sqrt(fans[1:]), [tensor.numel() for tensor in tensors])
-        try:
-            found = self.outputs(self.start, np.zeros((1, self.n_inputs))).shape[1]
-        except Exception as error:
-            raise ValueError(
-                f"The module must map a tensor of shape {(1, *input_shape)} to a tensor of {n_outputs} "
-                f"outputs, but it failed: {error}"
-            ) from error
-        if found != n_outputs:
-            raise ValueError(
-                f"The module gives {found} outputs, but the action space takes {n_outputs}: one for each "
-                "continuous action, one for a choice of two, and one for each value of a larger choice."
-            )
-
-    def load(self, params: np.ndarray) -> Members:
-        torch, copies = require("torch", extra="torch"), np.empty(len(params), object)
-        for i, row in enumerate(params):
-            copies[i] = copy.deepcopy(self.module)
-            torch.nn.utils.vector_to_parameters(torch.tensor(row, dtype=self.dtype), _trainable(copies[i]))
-        return [copies]
-
-    def _call(self, module: Any, inputs: np.ndarray) -> Any:
-        tensor = require("torch", extra="torch").tensor(inputs, dtype=self.dtype)
-        return module(tensor.reshape(-1, *self.input_shape)).reshape(len(inputs), -1).double()
-
-    def forward(self, members: Members, inputs: np.ndarray) -> np.ndarray:
-        shares = zip(members[0], np.split(inputs, len(members[0])), strict=True)
-        with require("torch", extra="torch").no_grad():
-            return np.concatenate([self._call(module, share).numpy() for module, share in shares])
-
-    def backward(self, params: np.ndarray, inputs: np.ndarray, cotangents: np.ndarray) -> np.ndarray:
-        torch, module = require("torch", extra="torch"), self.load(params[None])[0][0]
-        parts = torch.autograd.grad(
-            self._call(module, inputs), _trainable(module), torch.tensor(cotangents), materialize_grads=True
-        )
-        return np.concatenate([part.double().numpy().ravel() for part in parts])
-
-
-def _trainable(module: Any) -> list[Any]:
-    return [tensor for tensor in module.parameters() if tensor.requires_grad]

@@ -11,7 +11,8 @@ import numpy as np
 
 from pgpeopt.checks import check_count, check_option
 from pgpeopt.extras import require
-from pgpeopt.rl.networks import Elman, Layers, Module, Network
+from pgpeopt.rl.modules import wrap_module
+from pgpeopt.rl.networks import Elman, Layers, Network
 
 
 class NetworkPolicy(ABC):
@@ -85,7 +86,9 @@ class TorchPolicy(NetworkPolicy):
     module : torch.nn.Module
         Maps a batch of normalised observations, in a ``Box``'s shape or else flat, to one output for each
         continuous action, one for a choice of two, and one for each value of a larger choice. It runs
-        on the CPU in evaluation mode. Parameters with ``requires_grad=False`` stay as they are.
+        on the CPU in evaluation mode. Parameters with ``requires_grad=False`` stay as they are. A
+        ``Sequential`` of ``Linear``, ``Tanh``, ``ReLU`` and ``Sigmoid`` layers runs as one batch, and is the
+        quickest by far.
     """
 
     module: Any
@@ -93,7 +96,7 @@ class TorchPolicy(NetworkPolicy):
     def build(self, input_shape: tuple[int, ...], n_outputs: int) -> Network:
         if not isinstance(self.module, require("torch", extra="torch").nn.Module):
             raise TypeError(f"TorchPolicy takes a torch.nn.Module; got {self.module!r}.")
-        return Module(self.module, input_shape, n_outputs)
+        return wrap_module(self.module, input_shape, n_outputs)
 
 
 @dataclass(eq=False)

@@ -147,6 +147,20 @@ class Rollout(Objective):
     def check(self, candidate: Any) -> None:
         self.agent.read(candidate)
 
+    def check_state(self, state: State) -> None:
+        for name, value in self._settings().items():
+            if (used := state.get(name, value)) != value:
+                raise ValueError(
+                    f"The last run had {name}={used.item()}, but this Rollout has {name}={value.item()}, so "
+                    "its scores mean something else. Use the same, or start a new run from the policy with "
+                    "Rollout(env, optimizer.best_policy_, ...) and warm_start=False."
+                )
+
+    def _settings(self) -> State:
+        """What a run's scores depend on, and its space does not show."""
+        normalize = bool(self.agent.n_tracked)
+        return {"normalize": np.array(normalize), "max_episode_steps": np.array(self.source.limit)}
+
     def policy_maker(self) -> Agent:
         return self.agent
 
@@ -162,7 +176,7 @@ class Rollout(Objective):
             merged |= horizon.advance(state, shortcuts, self.source.limit) | survival.advance(
                 state, shortcuts
             )
-        return state | merged
+        return state | merged | self._settings()
 
     def explore(self, job: Job, perturb: Perturb) -> Iterator[Outcome]:
         """One full episode for each candidate, acting on ``perturb(outputs, rows, step)``.
@@ -171,13 +185,14 @@ class Rollout(Objective):
         ``outputs``, the ``rewards``, and whether the episode ``terminated``.
         """
         agent, limit = self.agent, self.source.limit
-        teams: list[ExploringTeam] = []
+        teams: dict[int, ExploringTeam] = {}
         assert isinstance(agent, NetworkAgent)
 
         def make_team(rows: range) -> Team:
             params = np.reshape(job.candidates[rows.start : rows.stop], (len(rows), -1))
-            teams[:] = [ExploringTeam(agent, params, job.state or self._first_state, rows, perturb)]
-            return teams[0]
+            team = ExploringTeam(agent, params, job.state or self._first_state, rows, perturb)
+            teams.update(dict.fromkeys(rows, team))
+            return team
 
         seeds = list(map(int, job.seeds))
         for row, episode in enumerate(
@@ -185,7 +200,7 @@ class Rollout(Objective):
         ):
             outcome = self._outcome(job._replace(exact=True), row, [episode])
             if outcome.report is not None:
-                outcome.report.update(teams[0].trajectory(row, episode))
+                outcome.report.update(teams.pop(row).trajectory(row, episode))
             yield outcome
 
     def _outcomes(self, job: Job, length: int) -> Iterator[Outcome]:
@@ -200,7 +215,7 @@ class Rollout(Objective):
             yield self._outcome(job, row, list(itertools.islice(episodes, n)))
 
     def _outcome(self, job: Job, row: int, episodes: list[Episode]) -> Outcome:
-        steps = sum(len(episode.rewards) for episode in episodes)
+        steps = sum(episode.cost for episode in episodes)
         try:
             reason = next(filter(None, (trouble(episode, job.record_errors) for episode in episodes)), "")
         except Exception as error:
@@ -219,7 +234,7 @@ class Rollout(Objective):
         if not job.exact:
             report |= horizon.summarize(rewards, job.state, self.source.limit) | survival.summarize(rewards)
             if job.sign < 0:
-                merit = survival.merit(score, steps / len(episodes), job.state)
+                merit = survival.merit(score, sum(map(len, rewards)) / len(episodes), job.state)
         shortened = any(not each.ended and len(each.rewards) < self.source.limit for each in episodes)
         return Outcome(score, "", steps, True, report, merit, shortened)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from pgpeopt.evaluation.objective import State
 from pgpeopt.rl.agents import Agent, restore_agent
 from pgpeopt.rl.observations import pool_moments
 from pgpeopt.rl.teams import Faults
-from pgpeopt.storage.file import read_path
+from pgpeopt.storage.file import is_filled, read_path, replacing
 
 FORMAT, VERSION = "pgpeopt policy", 1
 
@@ -54,22 +53,15 @@ class TrainedPolicy:
         arrays |= {f"state.{key}": value for key, value in self.state.items()}
         arrays["header"] = np.array(json.dumps(header).encode())
         target = read_path("path", path)
-        if target.exists() and target.stat().st_size:
+        if is_filled(target):
             try:
                 _read(target)
             except ValueError:
                 raise FileExistsError(
                     f"{path} exists and is not a saved policy. Choose another name, or delete it first."
                 ) from None
-        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-        try:
-            with draft.open("wb") as file:
-                np.savez_compressed(file, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(target) as file:
+            np.savez_compressed(file, **arrays)
 
     def __repr__(self) -> str:
         return f"TrainedPolicy({self.agent.policy!r})"

@@ -1,11 +1,13 @@
 """Environments and policies that go wrong."""
 
+import dataclasses
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
-from pgpeopt import PGPE
+from pgpeopt import PGPE, REINFORCE
 from pgpeopt.rl import Controller, LinearPolicy, MLPPolicy, Rollout, TorchPolicy, evaluate
 
 
@@ -29,6 +31,52 @@ def test_an_environment_that_raises(toy):
     assert optimizer.best_score_ > 1
 
 
+class Jamming(gym.vector.VectorWrapper):
+    def __init__(self, env, taken):
+        super().__init__(env)
+        self.taken = taken
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return super().reset(seed=seed)
+
+    def step(self, actions):
+        self.time += 1
+        self.taken.append(len(actions))
+        if self.time == 3 and (actions > 0.3).any():
+            raise OSError("the rig jammed")
+        return super().step(actions)
+
+
+def jamming(taken):
+    """The array-based pole, which raises for all rows if one pushes hard in its third step."""
+    name = "pgpeopt/PoleBalancing-v0"
+
+    def make(num_envs, task, **options):
+        return Jamming(gym.make_vec(name, num_envs, **options), taken)
+
+    return dataclasses.replace(gym.spec(name), vector_entry_point=make, max_episode_steps=5)
+
+
+def test_an_array_of_environments_that_raises_fails_the_guilty_episodes_alone():
+    taken = []
+    task = Rollout(jamming(taken), Controller(lambda params, observation: params, bounds=[(-1, 1)]))
+    with pytest.raises(OSError, match="the rig jammed"):
+        PGPE(max_steps=1000, random_state=0).fit(task)
+    taken.clear()
+    with pytest.warns(UserWarning, match="the rig jammed"):
+        optimizer = PGPE(max_steps=1000, on_error="record", random_state=0).fit(task)
+    history = optimizer.history_
+    assert (np.isnan(history["score"]) == (history["param_x[0]"] > 0.3)).all()
+    assert sum(taken) == optimizer.n_steps_ <= 1000
+
+
+def test_an_array_that_raises_while_actions_are_explored():
+    with pytest.warns(UserWarning, match="the rig jammed"):
+        optimizer = REINFORCE(max_evals=60, on_error="record", random_state=0).fit(Rollout(jamming([])))
+    assert 0 < np.isnan(optimizer.history_["score"]).mean() < 0.6
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_constant_and_a_bad_observation(toy, bad):
     spoilt = []
@@ -40,6 +88,18 @@ def test_a_constant_and_a_bad_observation(toy, bad):
     with pytest.warns(UserWarning, match="1 of 200.*observation was NaN"):
         optimizer = PGPE(max_evals=200, random_state=0).fit(Rollout(toy(see=see, reward=lambda _, a: a[0])))
     assert optimizer.best_policy_([0.5, 0.5]) == 1
+
+
+@pytest.mark.parametrize("kind", [PGPE])
+@pytest.mark.parametrize("change", [{"normalize": False}, {"max_episode_steps": 7}], ids=str)
+def test_a_run_does_not_go_on_with_scores_of_another_meaning(toy, tmp_path, kind, change):
+    settings = {"checkpoint": tmp_path / "run", "warm_start": True, "random_state": 0}
+    optimizer = kind(max_evals=40, **settings).fit(Rollout(toy()))
+    for each in (optimizer.set_params(max_evals=80), kind(max_evals=80, **settings)):
+        with pytest.raises(ValueError, match=f"last run had {next(iter(change))}="):
+            each.fit(Rollout(toy(), **change))
+    assert optimizer.n_evals_ == 40
+    assert optimizer.fit(Rollout(toy(), n_episodes=2, shorten=False)).n_evals_ == 80
 
 
 def test_rewards_that_are_never_finite(toy):

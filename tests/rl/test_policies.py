@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from pgpeopt import PGPE, Integer, Real, load
 from pgpeopt.rl import (
@@ -53,6 +54,49 @@ def test_a_module_acts_as_the_same_mlp_does_and_is_left_alone():
     train(TorchPolicy(module))
     assert torch.equal(before, torch.nn.utils.parameters_to_vector(module.parameters()))
     assert module.training
+
+
+class Doubling(nn.Sequential):
+    def forward(self, inputs):
+        return 2 * super().forward(inputs)
+
+
+def hooked():
+    module = nn.Linear(3, 1)
+    module.register_forward_hook(lambda module, inputs, outputs: -outputs)
+    return module
+
+
+MODULES = {
+    "nested": lambda: nn.Sequential(
+        nn.Flatten(),
+        nn.Sequential(nn.Linear(3, 5, False), nn.ReLU(), nn.Dropout()),
+        nn.Linear(5, 1),
+        nn.Sigmoid(),
+    ),
+    "unknown layer": lambda: nn.Sequential(nn.Linear(3, 4), nn.LayerNorm(4), nn.Linear(4, 1)),
+    "frozen": lambda: nn.Sequential(nn.Linear(3, 4).requires_grad_(False), nn.Linear(4, 1)),
+    "shared": lambda: nn.Sequential(*[nn.Linear(3, 3)] * 2, nn.Linear(3, 1)),
+    "subclass": lambda: Doubling(nn.Linear(3, 1)),
+    "hook": hooked,
+}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_policy_computes_what_its_module_does(name):
+    module = MODULES[name]().double().eval()
+    task = Rollout("Pendulum-v1", TorchPolicy(module), normalize=False)
+    params = np.random.default_rng(0).normal(0, 0.3, task.n_params)
+    ours = actions(task.make_policy(params))
+    nn.utils.vector_to_parameters(torch.tensor(params), [p for p in module.parameters() if p.requires_grad])
+    theirs = 2 * module(torch.tensor(OBSERVATIONS)).detach().clamp(-1, 1)
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_sequential_module_is_not_called_for_each_candidate(monkeypatch):
+    task = Rollout("Pendulum-v1", TorchPolicy(MODULES["nested"]()), max_episode_steps=10)
+    monkeypatch.setattr(nn.Linear, "forward", None)
+    assert PGPE(max_evals=40, random_state=0).fit(task).n_evals_ == 40
 
 
 def test_a_recurrent_policy_remembers(toy):
