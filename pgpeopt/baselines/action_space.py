@@ -133,6 +133,9 @@ class Learner(Objective):
     def check(self, candidate: Any) -> None:
         self.rollout.check(candidate)
 
+    def check_state(self, state: State) -> None:
+        self.rollout.check_state(state)
+
     def policy_maker(self) -> Any:
         return self.rollout.policy_maker()
 

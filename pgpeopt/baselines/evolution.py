@@ -65,7 +65,7 @@ class EvolutionSearch(SteppingSearch):
         super().__init__(task, sigma, population)
         self.parents = parents
         #: The step sizes of the latest offspring, the last row for the last tag.
-        self.sigmas = np.empty((0, task.domain.dim))
+        self.sigmas: list[np.ndarray] = []
 
     def draw(self, n: int) -> np.ndarray:
         dim, normal = len(self.mean), self.task.rng.standard_normal
@@ -73,7 +73,7 @@ class EvolutionSearch(SteppingSearch):
             normal((n, 1)) / math.sqrt(2 * dim) + normal((n, dim)) / math.sqrt(2 * math.sqrt(dim))
         )
         sigmas = self.sigma * factors
-        self.sigmas = np.vstack([self.sigmas[-GENERATIONS_KEPT * self.batch_size :], sigmas])
+        self.sigmas = [*self.sigmas[-GENERATIONS_KEPT * self.batch_size :], *sigmas]
         return self.mean + sigmas * normal((n, dim))
 
     def update(self) -> bool:
@@ -83,7 +83,7 @@ class EvolutionSearch(SteppingSearch):
         if chosen.losses[0] < math.inf:
             chosen = chosen.take(chosen.losses < math.inf)
         rows = chosen.tags - (self.n_proposed - len(self.sigmas))
-        sigmas = np.where(rows[:, None] >= 0, self.sigmas[np.maximum(rows, 0)], self.sigma)
+        sigmas = np.array([self.sigmas[row] if row >= 0 else self.sigma for row in rows.tolist()])
         domain = self.task.domain
         # Past a bound every step scores alike, so selection alone would not stop the step sizes growing.
         widest = np.where(domain.low < domain.high, domain.high - domain.low, self.first_sigma)

@@ -21,6 +21,9 @@ class SteppingSearch(Search):
     def __init__(self, task: Task, sigma: np.ndarray, population: int) -> None:
         super().__init__(task)
         self.mean, self.sigma, self.first_sigma = task.domain.start, sigma, sigma
+        domain, reach = task.domain, MOST_GROWTH * sigma
+        self.lowest = np.maximum(domain.low, domain.start - reach)
+        self.highest = np.minimum(domain.high, domain.start + reach)
         self.population = population
         self.batch_size = max(population, task.width)
         self.n_proposed = self.n_updates = 0
@@ -51,7 +54,8 @@ class SteppingSearch(Search):
             self.best_loss = float(told.losses[best])
             if told.tags[best] < 0:
                 self.jump(told.points[best])
-        self.results = Told.join([self.results, told.take(told.tags >= 0)])
+        own = told.take(told.tags >= 0)
+        self.results = Told.join([self.results, own]) if len(self.results.tags) else own
         if len(self.results.tags) >= self.population:
             self.n_updates += self.update()
 
@@ -61,13 +65,11 @@ class SteppingSearch(Search):
     def move(self, mean: np.ndarray, sigma: np.ndarray) -> None:
         """Take a new centre and spread, as far as the domain and floating point allow."""
         domain, first = self.task.domain, self.first_sigma
-        reach = MOST_GROWTH * first
-        mean = np.where(np.isnan(mean), self.mean, mean)
-        mean = mean.clip(domain.start - reach, domain.start + reach).clip(domain.low, domain.high)
+        mean = np.minimum(np.maximum(np.where(np.isnan(mean), self.mean, mean), self.lowest), self.highest)
         if domain.constraints is not None:
             mean = domain.evaluated(mean[None])[0]
-        self.mean, self.sigma = mean, sigma.clip(first / MOST_GROWTH, reach)
-        self.step_size = math.exp(np.log(self.sigma / first).mean())
+        self.mean, self.sigma = mean, np.minimum(np.maximum(sigma, first / MOST_GROWTH), first * MOST_GROWTH)
+        self.step_size = math.exp(np.log(self.sigma / first).sum() / domain.dim)
         self.diverged = bool((np.abs(mean - domain.start) > RUNAWAY * first).any())
 
 
@@ -104,15 +106,19 @@ class GradientSearch(SteppingSearch):
             return self.mean + self.sigma * self.directions((n, dim))
         self.patience = max(self.patience, n)
         eps = self.sigma * self.directions(((n - len(self.spare) + 1) // 2, dim))
-        points = np.vstack([self.spare, np.hstack([self.mean + eps, self.mean - eps]).reshape(-1, dim)])
+        pairs = np.concatenate([self.mean + eps, self.mean - eps], axis=1)
+        points = np.concatenate([self.spare, pairs.reshape(-1, dim)])
         self.spare = points[n:]
         return points[:n]
 
     def update(self) -> bool:
         told = self.results.take(self.results.tags.argsort())
         tags = told.tags
-        plus = np.flatnonzero(self.mirrored & (tags[:-1] % 2 == 0) & (tags[1:] == tags[:-1] + 1))
-        single = np.delete(np.arange(len(tags)), np.append(plus, plus + 1))
+        # The places of the first and of the second members of the pairs that are whole.
+        plus = (self.mirrored & (tags[:-1] // 2 == tags[1:] // 2)).nonzero()[0]
+        minus, alone = plus + 1, np.ones(len(tags), dtype=bool)
+        alone[plus] = alone[minus] = False
+        single = alone.nonzero()[0]
         n_overdue = max(0, len(single) - self.mirrored * self.patience)
         single, waiting = single[:n_overdue], single[n_overdue:]
         if 2 * len(plus) + len(single) < self.population:
@@ -124,12 +130,13 @@ class GradientSearch(SteppingSearch):
         if self.worst_reward == math.inf:
             return True
         rewards = np.maximum(rewards, self.worst_reward)  # A failure counts as the worst reward so far.
-        level = np.append(rewards[plus] / 2 + rewards[plus + 1] / 2, rewards[single])
+        half_plus, half_minus = rewards[plus] / 2, rewards[minus] / 2
+        level = np.concatenate([half_plus + half_minus, rewards[single]])
         if math.isnan(self.baseline):
             self.baseline = float(level.mean())
-        odd = np.append(rewards[plus] / 2 - rewards[plus + 1] / 2, rewards[single] - self.baseline)
+        odd = np.concatenate([half_plus - half_minus, rewards[single] - self.baseline])
         points = told.proposed
-        eps = np.vstack([(points[plus] - points[plus + 1]) / 2, points[single] - self.mean])
+        eps = np.concatenate([(points[plus] - points[minus]) / 2, points[single] - self.mean])
         self.step(eps / self.sigma, odd, level, np.arange(len(odd)) < len(plus))
-        self.baseline += (1 - self.decay) * float((level - self.baseline).mean())
+        self.baseline += (1 - self.decay) * float((level - self.baseline).sum() / len(level))
         return True
