@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import functools
+import logging
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +15,25 @@ from benchmarks.common import interval, print_table, show
 from benchmarks.solvers import SOLVERS, Tally
 from benchmarks.suites import bbob_function
 from pgpeopt import PGPE
+from pgpeopt.search.ranks import default_population
 
-#: One round of ask and tell; returns the number of evaluations.
-Round = Callable[[], int]
+#: One round of ask and tell on the objective that it is given; returns the number of evaluations.
+Round = Callable[[Callable[[Any], Any]], int]
+#: Up to this many parameters, PGPE's default learns a full covariance.
+MOST_FULL = 100
 
 
-def sphere(points: np.ndarray) -> np.ndarray:
+def sphere(points: Any) -> np.ndarray:
+    points = np.asarray(points)
     return np.einsum("ij,ij->i", points, points)
 
 
 def our_rounds(dim: int, **options: object) -> Round:
     optimizer = PGPE(1.0, x0=np.ones(dim), direction="minimize", random_state=0, **options)
 
-    def one_round() -> int:
+    def one_round(objective: Any) -> int:
         points = optimizer.ask()
-        optimizer.tell(points, sphere(points))
+        optimizer.tell(points, objective(points))
         return len(points)
 
     return one_round
@@ -40,9 +46,9 @@ def pycma_rounds(dim: int, diagonal: bool) -> Round:
         np.ones(dim), 1.0, {"verbose": -9, "seed": 1, "CMA_diagonal": diagonal}
     )
 
-    def one_round() -> int:
+    def one_round(objective: Any) -> int:
         points = optimizer.ask()
-        optimizer.tell(points, sphere(np.array(points)).tolist())
+        optimizer.tell(points, objective(points).tolist())
         return len(points)
 
     return one_round
@@ -53,50 +59,117 @@ def cmaes_rounds(dim: int, diagonal: bool) -> Round:
 
     optimizer = (cmaes.SepCMA if diagonal else cmaes.CMA)(np.ones(dim), 1.0, seed=1)
 
-    def one_round() -> int:
+    def one_round(objective: Any) -> int:
         points = [optimizer.ask() for _ in range(optimizer.population_size)]
-        optimizer.tell([(point, point.dot(point)) for point in points])
+        optimizer.tell(list(zip(points, objective(points).tolist(), strict=True)))
         return len(points)
 
     return one_round
 
 
+def evotorch_rounds(dim: int, name: str, **settings: Any) -> Round:
+    """In its default precision, float32. Its PGPE has no default population, and gets ours."""
+    import evotorch
+    import torch
+
+    logging.getLogger("evotorch").setLevel(logging.ERROR)
+    torch.set_num_threads(1)
+    current: list[Any] = []
+    problem = evotorch.Problem(
+        "min",
+        lambda points: torch.from_numpy(current[0](points.numpy())),
+        solution_length=dim,
+        initial_bounds=(1, 1),
+        vectorized=True,
+        seed=1,
+    )
+    if name == "PGPE":
+        settings |= {
+            "popsize": default_population(dim),
+            "center_learning_rate": 0.1,
+            "stdev_learning_rate": 0.1,
+        }
+    searcher = getattr(evotorch.algorithms, name)(problem, stdev_init=1.0, **settings)
+
+    def one_round(objective: Any) -> int:
+        current[:] = [objective]
+        searcher.step()
+        return len(searcher.population)
+
+    return one_round
+
+
 def microseconds(one_round: Round, n_rounds: int) -> float:
+    """For each evaluation, less the objective's own time."""
+    inside = 0.0
+
+    def objective(points: Any) -> np.ndarray:
+        nonlocal inside
+        inside -= time.process_time()
+        scores = sphere(points)
+        inside += time.process_time()
+        return scores
+
     begin = time.process_time()
-    n_evals = sum(one_round() for _ in range(n_rounds))
-    return 1e6 * (time.process_time() - begin) / n_evals
+    n_evals = sum(one_round(objective) for _ in range(n_rounds))
+    return 1e6 * (time.process_time() - begin - inside) / n_evals
 
 
-def ratio(peer: np.ndarray, ours: np.ndarray) -> str:
-    return show(np.exp(interval(np.log(np.divide(peer, ours)))))
+def _plain_times(dim: int, repeats: int) -> dict[str, list[float]]:
+    makers = {
+        "ours": partial(our_rounds, dim, surrogate=False),
+        "pycma, diagonal": partial(pycma_rounds, dim, True),
+        "cmaes, diagonal": partial(cmaes_rounds, dim, True),
+        "EvoTorch's PGPE, diagonal": partial(evotorch_rounds, dim, "PGPE"),
+        "EvoTorch's SNES, diagonal": partial(evotorch_rounds, dim, "SNES"),
+    }
+    if dim <= MOST_FULL:
+        makers |= {
+            "ours without correlations": partial(our_rounds, dim, surrogate=False, covariance="diagonal"),
+            "pycma, full": partial(pycma_rounds, dim, False),
+            "cmaes, full": partial(cmaes_rounds, dim, False),
+            "EvoTorch's CMAES, full": partial(evotorch_rounds, dim, "CMAES"),
+        }
+    times: dict[str, list[float]] = {name: [] for name in makers}
+    for _ in range(repeats):
+        for name, make in makers.items():
+            one_round = make()
+            for _ in range(2):
+                one_round(sphere)
+            times[name].append(microseconds(one_round, max(8, min(150, 100_000 // dim))))
+    return times
 
 
 def plain(repeats: int) -> None:
     """Without the surrogate, each library at its default population."""
-    rows = []
-    for dim in (10, 30, 100, 1000, 10_000, 100_000):
-        makers = {"PGPE": functools.partial(our_rounds, dim, surrogate=False)}
-        for diagonal in (True, False) if dim <= 100 else (True,):
-            form = "diagonal" if diagonal else "full"
-            makers[f"pycma, {form}"] = functools.partial(pycma_rounds, dim, diagonal)
-            makers[f"cmaes, {form}"] = functools.partial(cmaes_rounds, dim, diagonal)
-        times: dict[str, list[float]] = {name: [] for name in makers}
-        for _ in range(repeats):
-            for name, make in makers.items():
-                one_round = make()
-                one_round()
-                times[name].append(microseconds(one_round, max(2, min(150, 30_000 // dim))))
-        ours = times.pop("PGPE")
-        fastest = min(times, key=lambda name: float(np.median(times[name])))
-        rows.append(
-            [
-                dim,
-                f"{np.median(ours):.1f}",
-                f"{np.median(times[fastest]):.1f} ({fastest})",
-                ratio(times[fastest], ours),
-            ]
-        )
-    print_table(["d", "PGPE, µs", "fastest peer, µs", "peer over PGPE"], rows)
+    times = {dim: _plain_times(dim, repeats) for dim in (10, 30, 100, 1000, 10_000, 100_000)}
+
+    def row(dim: int, ours: str, form: str | tuple[str, ...]) -> list[object]:
+        medians = {name: float(np.median(values)) for name, values in times[dim].items()}
+        peer = min((name for name in medians if name.endswith(form)), key=medians.__getitem__)
+        return [
+            dim,
+            f"{medians[ours]:.1f}",
+            f"{medians[peer]:.1f} ({peer})",
+            ratio(times[dim][peer], times[dim][ours]),
+        ]
+
+    header, small = (
+        ["PGPE, µs", "fastest peer, µs", "peer over PGPE"],
+        [dim for dim in times if dim <= MOST_FULL],
+    )
+    print_table(["defaults, d", *header], [row(dim, "ours", ("diagonal", "full")) for dim in times])
+    print_table(["both full, d", *header], [row(dim, "ours", "full") for dim in small])
+    print_table(
+        ["both diagonal, d", *header], [row(dim, "ours without correlations", "diagonal") for dim in small]
+    )
+    peers = [name for name in times[10] if name.endswith("diagonal")]
+    rows = [[dim, *(f"{np.median(times[dim][name]):.1f}" for name in peers)] for dim in times]
+    print_table(["µs, d", *peers], rows)
+
+
+def ratio(peer: Any, ours: Any) -> str:
+    return show(np.exp(interval(np.log(np.divide(peer, ours)))))
 
 
 def with_surrogate(repeats: int) -> None:
@@ -107,7 +180,7 @@ def with_surrogate(repeats: int) -> None:
         for function in range(24):
             for side, solver in enumerate(("PGPE", "lq-CMA-ES")):
                 tally = Tally(bbob_function(function + 1, dim, 6), min(250 * dim, 1000))
-                start = functools.partial(np.random.default_rng(function).uniform, -4, 4, dim)
+                start = partial(np.random.default_rng(function).uniform, -4, 4, dim)
                 begin = time.process_time()
                 tally.run(SOLVERS[solver], start, 2.0, function)
                 seconds[side, function], counts[side, function] = time.process_time() - begin, tally.calls
@@ -123,10 +196,10 @@ def growth(repeats: int) -> None:
         one_round, done, row = our_rounds(10, surrogate=surrogate), 0, [f"surrogate={surrogate}"]
         for end in (10_000, 100_000):
             while done < end - 9000:
-                done += one_round()
+                done += one_round(sphere)
             begin, first = time.process_time(), done
             while done < end:
-                done += one_round()
+                done += one_round(sphere)
             row.append(f"{1e6 * (time.process_time() - begin) / (done - first):.1f}")
         rows.append(row)
     print_table(["d = 10", "µs before 10,000 evaluations", "before 100,000"], rows)

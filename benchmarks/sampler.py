@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,12 +25,6 @@ def sampler_curve(sampler: Any, name: str) -> np.ndarray:
     return np.minimum.accumulate([table.scores[table.index(trial.params)] for trial in study.trials])
 
 
-def seconds(make_sampler: Callable[..., Any], name: str) -> float:
-    start = time.process_time()
-    sampler_curve(make_sampler(seed=0), name)
-    return time.process_time() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=30)
@@ -48,8 +40,6 @@ def main() -> None:
         for method, result in results.items()
     ]
     print_table(["all 15 tables", *(f"{mark} trials" for mark in MARKS)], rows)
-    ratios = [seconds(PGPESampler, name) / seconds(optuna.samplers.TPESampler, name) for name in names]
-    print(f"\nCPU time of a study, PGPESampler over TPE: {show(np.exp(interval(np.log(ratios))))}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import cmaes
 import numpy as np
 from optuna.samplers import RandomSampler, TPESampler
 
+from benchmarks.overhead import evotorch_rounds
 from benchmarks.sweep.measure import Case, Job, Maker
 from benchmarks.sweep.problems import (
     add_trials,
@@ -60,6 +61,19 @@ def sep_cma(dim: int, n: int, bounded: bool = False, spread: Any = map) -> Job:
     return job
 
 
+def snes(dim: int, n: int, objective: Any = None, **settings: Any) -> Job:
+    """EvoTorch's quickest searcher. It has no bounds."""
+    one_round = evotorch_rounds(dim, "SNES", **settings)
+
+    def job() -> int:
+        done = 0
+        while done < n:
+            done += one_round(objective or (lambda points: np.float32(list(map(ripples, points)))))
+        return done
+
+    return job
+
+
 def _vector_case(name: str, n: int, shape: Callable[[int], tuple[int, int]], **settings: Any) -> Case:
     """``shape`` turns a size into the parameters and the evaluations."""
     bounded = "bounds" in settings
@@ -68,6 +82,8 @@ def _vector_case(name: str, n: int, shape: Callable[[int], tuple[int, int]], **s
         "pycma": lambda n: pycma(*shape(n), options=options),
         "cmaes": lambda n: sep_cma(*shape(n), bounded),
     }
+    if not bounded:
+        peers["EvoTorch"] = lambda n: snes(*shape(n))
     return Case(
         name,
         "evaluation",
@@ -80,6 +96,10 @@ def _vector_case(name: str, n: int, shape: Callable[[int], tuple[int, int]], **s
 def _noisy() -> Callable[[np.ndarray], float]:
     rng = np.random.default_rng(0)
     return lambda x: ripples(x) + rng.standard_normal()
+
+
+def _taxicab(points: np.ndarray) -> np.ndarray:
+    return np.abs(points).sum(axis=1)
 
 
 def _outside_ball(x: np.ndarray) -> float:
@@ -116,8 +136,9 @@ def fit_cases() -> list[Case]:
             200,
             lambda n: fitting(
                 on_vector(50, max_evals=30 * n, population_size=n, vectorized=True, **PLAIN),
-                lambda x: np.abs(x).sum(axis=1),
+                _taxicab,
             ),
+            {"EvoTorch": lambda n: snes(50, 30 * n, _taxicab, popsize=n)},
         ),
         Case(
             "7 reals, 4 threads, no surrogate, n evaluations",
@@ -211,7 +232,7 @@ def ask_tell_cases() -> list[Case]:
             "evaluation",
             3000,
             lambda n: looping(on_vector(n, max_evals=300)),
-            {"cmaes": lambda n: sep_cma(n, 300)},
+            {"cmaes": lambda n: sep_cma(n, 300), "EvoTorch": lambda n: snes(n, 300)},
         ),
         Case(
             "12 mixed parameters, no surrogate, n evaluations",

@@ -65,14 +65,14 @@ def peak_bytes(make: Maker, n: int) -> int:
 
 
 def measure(case: Case, repeats: int) -> list[str]:
-    """One row under `HEADER`. The fastest peer is the one that is so at ``n``."""
+    """One row under `HEADER`. The fastest peer is the one that is so between the two sizes."""
     sizes = (case.n, FACTOR * case.n)
     for make in (case.ours, *case.peers.values()):
         timed(make, case.n)  # Imports and caches.
     # Else each collection would walk through all that the peers have imported.
     gc.collect()
     gc.freeze()
-    peer = min(case.peers, key=lambda name: timed(case.peers[name], case.n)[1], default="")
+    peer = min(case.peers, key=lambda name: timed(case.peers[name], 3 * case.n)[1], default="")
     ours, theirs = [], []
     for _ in range(repeats):
         ours.append([timed(case.ours, n) for n in sizes])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,9 @@ MOST_KEPT_PARAMETERS = 1000
 FIELDS = ("score", "tag", "steps", "iteration", "restart", "step_size")
 SCORE, TAG, STEPS, FIRST_PARAMETER = 0, 1, 2, len(FIELDS)
 UNFINISHED = "cut short by max_steps"
-#: The table grows by this share. It is resized in place, so a small step costs no copying.
-GROWTH = 0.125
-#: With hundreds of parameters this passes the 4 MB from which NumPy asks for large pages, which fill faster.
-FIRST_ROWS = 1024
+#: A table of this many bytes is resized in place by that share, as allocators remap such blocks and copy
+#: nothing. A smaller one is copied to one that is many times as long, whose spare pages stay untouched.
+REMAPPED_BYTES, GROWTH, SMALL_GROWTH = 2**25, 0.125, 4
 
 
 class History:
@@ -26,7 +26,7 @@ class History:
 
     def __init__(self, dim: int) -> None:
         self.keeps_rows = dim <= MOST_KEPT_PARAMETERS
-        self.table = np.empty((FIRST_ROWS, FIRST_PARAMETER + dim * self.keeps_rows))
+        self.table = np.empty((64, FIRST_PARAMETER + dim * self.keeps_rows))
         self.count = 0
         self.steps = 0
         #: Why evaluations have no score, by their number.
@@ -67,13 +67,18 @@ class History:
     def _room(self, n: int) -> np.ndarray:
         end = self.count + n
         if end > len(self.table):
-            shape = (end + max(int(GROWTH * end), 256), self.table.shape[1])
-            try:
-                self.table.resize(shape)
-            except ValueError:  # Somebody holds a view of it.
-                old, self.table = self.table, np.empty(shape)
-                self.table[: self.count] = old[: self.count]
+            self._grow(end)
         return self.table[self.count : end]
+
+    def _grow(self, end: int) -> None:
+        width = self.table.shape[1]
+        small = min(SMALL_GROWTH * len(self.table), REMAPPED_BYTES // (self.table.itemsize * width) + 1)
+        shape = (max(end + int(GROWTH * end), small), width)
+        if self.table.nbytes >= REMAPPED_BYTES:
+            with contextlib.suppress(ValueError):  # Somebody holds a view of it.
+                return self.table.resize(shape)
+        old, self.table = self.table, np.empty(shape)
+        self.table[: self.count] = old[: self.count]
 
     def reorder_last(self, order: np.ndarray) -> None:
         """Permute the last ``len(order)`` evaluations."""

@@ -43,6 +43,8 @@ class Matcher:
     def match(self, rows: np.ndarray) -> list[Match | None]:
         """For each row, the open candidate that it stands for, if any. Exact matches go first."""
         matches: list[Match | None] = [None] * len(rows)
+        if not self.pending.count:
+            return matches
         taken: set[tuple[int, int]] = set()
         with np.errstate(all="ignore"):
             self._enter_new_batches()

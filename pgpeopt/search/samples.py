@@ -47,7 +47,7 @@ def _gradient(
     """``odd`` weighs the samples for the mean. ``even`` has their good and bad weights, for the shape."""
     # A bad sample counts as one of typical length, so that no long one can drive a variance below 0.
     bad = even[1]
-    bad /= np.einsum("ij,ij->i", samples, samples) + 1e-6
+    bad /= np.matmul(samples[:, None], samples[:, :, None]).ravel() + 1e-6
     mixed, dim = rates.mixture.dot(even), samples.shape[1]
     if dim <= LARGE:
         mean, variances = whitened_sums(samples, odd, mixed[0], rates.scale_total)

@@ -13,6 +13,9 @@ NEARLY_ORTHOGONAL = 40
 #: Small populations are drawn ahead, up to this many numbers, which spreads the cost of the calls.
 STOCK_NUMBERS = 4096
 MOST_STOCKED = 64
+#: From this dimension on, a stock is used this many times, with its columns shuffled and their signs new.
+#: That is as Gaussian and as orthogonal as a new one, and in 30 to 100 dimensions it searches as well.
+LEAST_SHUFFLED, N_USES = 30, 8
 #: Past this dimension a population takes tens of megabytes, so that no second one may stand beside it:
 #: directions are kept in single precision, and are worked on this many columns at a time.
 LARGE = 2**15
@@ -27,22 +30,34 @@ class Directions:
     def __init__(self, dim: int) -> None:
         self.dim = dim
         self.stock = np.empty((0, 0, dim))
+        #: The populations taken since the stock was drawn, shuffled ones included.
+        self.n_taken = 0
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        if n * NEARLY_ORTHOGONAL < self.dim:
-            return _from_table(n, self.dim, rng)
-        if not len(self.stock) or self.stock.shape[1] != n:
-            populations = max(1, min(MOST_STOCKED, STOCK_NUMBERS // (n * self.dim)))
-            width = min(n, self.dim)
-            blocks = -(-n // width)
-            normal = rng.standard_normal((populations * blocks, self.dim, width))
-            basis, triangle = np.linalg.qr(normal)
-            # The lengths of the original draws are chi-distributed; their signs undo the bias of QR.
-            lengths = np.copysign(np.linalg.norm(normal, axis=1), np.diagonal(triangle, axis1=1, axis2=2))
-            rows = (basis * lengths[:, None]).transpose(0, 2, 1)
-            self.stock = rows.reshape(populations, -1, self.dim)[:, :n].copy()
-        directions, self.stock = self.stock[0], self.stock[1:]
-        return directions
+        dim, stock = self.dim, self.stock
+        if n * NEARLY_ORTHOGONAL < dim:
+            return _from_table(n, dim, rng)
+        if stock.shape[1] != n or self.n_taken >= len(stock) * (N_USES if dim >= LEAST_SHUFFLED else 1):
+            stock, self.n_taken = _orthogonal(n, dim, rng), 0
+        elif not self.n_taken % len(stock):
+            stock = stock.take(rng.permutation(dim), axis=2)
+            stock *= np.copysign(1, rng.random(dim) - 0.5)
+        self.stock = stock
+        self.n_taken += 1
+        return stock[(self.n_taken - 1) % len(stock)]
+
+
+def _orthogonal(n: int, dim: int, rng: np.random.Generator) -> np.ndarray:
+    """Several populations of ``n`` directions."""
+    populations = max(1, min(MOST_STOCKED, STOCK_NUMBERS // (n * dim)))
+    width = min(n, dim)
+    blocks = -(-n // width)
+    normal = rng.standard_normal((populations * blocks, dim, width))
+    basis, triangle = np.linalg.qr(normal)
+    # The lengths of the original draws are chi-distributed; their signs undo the bias of QR.
+    lengths = np.copysign(np.linalg.norm(normal, axis=1), np.diagonal(triangle, axis1=1, axis2=2))
+    rows = (basis * lengths[:, None]).transpose(0, 2, 1)
+    return rows.reshape(populations, -1, dim)[:, :n].copy()
 
 
 def _from_table(n: int, dim: int, rng: np.random.Generator) -> np.ndarray:

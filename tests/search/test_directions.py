@@ -1,4 +1,4 @@
-"""With many parameters, directions come from a table of noise."""
+"""With many parameters, directions come from a shuffled stock or from a table of noise."""
 
 import numpy as np
 import pytest
@@ -24,10 +24,20 @@ def test_directions_from_the_table_are_standard_gaussian():
     assert abs(np.corrcoef(sums[1:], sums[:-1])[0, 1]) < 5 / np.sqrt(len(z))
 
 
-@pytest.mark.parametrize("dim", [2000, 40_000])
+def test_directions_from_a_shuffled_stock_are_orthogonal_and_new():
+    optimizer = many(40)
+    optimizer.ask(1)
+    z = np.array([optimizer.ask(16)[::2] for _ in range(250)])
+    np.testing.assert_allclose(np.triu(z @ z.transpose(0, 2, 1), 1), 0, atol=1e-12)
+    z = z.reshape(-1, 40)
+    assert len(np.unique(np.abs(z), axis=0)) == len(z)
+    assert np.abs(z.T @ z / len(z) - np.eye(40)).max() < 5 * np.sqrt(2 / len(z))
+
+
+@pytest.mark.parametrize("dim", [100, 2000, 40_000])
 def test_a_saved_run_goes_on_bit_for_bit_without_holding_the_table(dim, tmp_path):
     def go_on(optimizer):
-        for _ in range(3):
+        for _ in range(7):
             points = optimizer.ask()
             optimizer.tell(points, -((points - 1) ** 2).sum(axis=1))
         return optimizer
@@ -35,7 +45,7 @@ def test_a_saved_run_goes_on_bit_for_bit_without_holding_the_table(dim, tmp_path
     optimizer = go_on(many(dim))
     optimizer.save(tmp_path / "run")
     np.testing.assert_array_equal(go_on(load(tmp_path / "run")).mean_, go_on(optimizer).mean_)
-    assert (tmp_path / "run").stat().st_size < 30 * 8 * dim
+    assert (tmp_path / "run").stat().st_size < 8 * max(30 * dim, 2**17)
 
 
 def test_the_told_array_stays_the_users_own():
