@@ -136,7 +136,7 @@ def _plain_times(dim: int, repeats: int) -> dict[str, list[float]]:
             one_round = make()
             for _ in range(2):
                 one_round(sphere)
-            times[name].append(microseconds(one_round, max(8, min(150, 100_000 // dim))))
+            times[name].append(microseconds(one_round, max(12, min(150, 100_000 // dim))))
     return times
 
 

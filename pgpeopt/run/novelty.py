@@ -37,12 +37,12 @@ class Novelty:
         """The keys of the rows that are worth remembering, by position."""
         domain = self.domain
         if not domain.plain or domain.constraints is not None:
-            return {i: _key(row) for i, row in enumerate(rows)}
+            return {i: row_key(row) for i, row in enumerate(rows)}
         # One column rules out nearly every batch.
         if self.first_ends.isdisjoint(rows[:, 0].tolist()):
             return {}
         corners = ((rows == domain.low) | (rows == domain.high)).all(axis=1)
-        return {i: _key(rows[i]) for i in corners.nonzero()[0].tolist()}
+        return {i: row_key(rows[i]) for i in corners.nonzero()[0].tolist()}
 
     def claim(self, rows: np.ndarray) -> dict[int, float]:
         """Mark new rows as out, and return the losses of the others by position."""
@@ -101,6 +101,7 @@ class Novelty:
                 yield domain.to_rows(point[None])
 
 
-def _key(row: np.ndarray) -> bytes:
+def row_key(row: np.ndarray) -> bytes:
+    """A few bytes that stand for a row of any length."""
     # Adding 0 turns -0.0 into 0.0.
     return hashlib.blake2b((row + 0.0).tobytes(), digest_size=12).digest()

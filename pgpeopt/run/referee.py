@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pgpeopt.evaluation.objective import State
+from pgpeopt.run.novelty import row_key
 from pgpeopt.run.trials import MOST_FINAL, Result, Trial, n_final, room, spare_episodes
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Referee:
         self.repeats = 0
         self.last_repeat = 0
         self.took_last_chance = False
-        #: The losses that the repeats still out should equal, by their rows' bytes.
+        #: The losses that the repeats still out should equal, by their rows' keys.
         self.expected: dict[bytes, float] = {}
         self.recent_loss = math.nan
         self.trial: Trial | None = None
@@ -81,7 +82,7 @@ class Referee:
             self.recent_loss = float((finite / len(finite)).sum())
 
     def note_repeat(self, row: np.ndarray, loss: float) -> None:
-        expected = self.expected.get(row.tobytes(), math.nan)
+        expected = self.expected.get(row_key(row), math.nan)
         self.repeats += 1
         self.best_repeats += expected == self.best_loss
         if loss < math.inf and abs(loss - expected) > ROUNDING * abs(expected):
@@ -108,7 +109,7 @@ class Referee:
         if not (due or (run.ending and not self.satisfied(run))):
             return None
         self.last_repeat = used + 1
-        self.expected[self.best_row.tobytes()] = self.best_loss
+        self.expected[row_key(self.best_row)] = self.best_loss
         return self.best_row
 
     def satisfied(self, run: Run) -> bool:
