@@ -21,6 +21,7 @@ nav:
       - migrating.md
       - alternatives.md
       - benchmarks.md
+      - speed.md
       - comparison.md
   - Reference:
       - method.md

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ FIELDS = ("score", "tag", "steps", "iteration", "restart", "step_size")
 SCORE, TAG, STEPS, FIRST_PARAMETER = 0, 1, 2, len(FIELDS)
 UNFINISHED = "cut short by max_steps"
 #: A table of this many bytes is resized in place by that share, as allocators remap such blocks and copy
-#: nothing. A smaller one is copied to one that is many times as long, whose spare pages stay untouched.
-REMAPPED_BYTES, GROWTH, SMALL_GROWTH = 2**25, 0.125, 4
+#: nothing. A smaller one is copied to twice its length, or to that many times on the way to a budget.
+REMAPPED_BYTES, GROWTH, MOST_GROWTH = 2**25, 0.125, 8
 
 
 class History:
     """A table that grows at a constant cost per evaluation."""
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int, budget: float) -> None:
+        #: The evaluations that the run set out to make; infinite if unknown.
+        self.budget = budget
         self.keeps_rows = dim <= MOST_KEPT_PARAMETERS
         self.table = np.empty((64, FIRST_PARAMETER + dim * self.keeps_rows))
         self.count = 0
@@ -71,9 +74,10 @@ class History:
         return self.table[self.count : end]
 
     def _grow(self, end: int) -> None:
-        width = self.table.shape[1]
-        small = min(SMALL_GROWTH * len(self.table), REMAPPED_BYTES // (self.table.itemsize * width) + 1)
-        shape = (max(end + int(GROWTH * end), small), width)
+        length, width = self.table.shape
+        wanted = min(MOST_GROWTH * length, self.budget) if end <= self.budget < math.inf else 2 * length
+        remapped = REMAPPED_BYTES // (self.table.itemsize * width) + 1
+        shape = (int(max(end + GROWTH * end, min(wanted, remapped))), width)
         if self.table.nbytes >= REMAPPED_BYTES:
             with contextlib.suppress(ValueError):  # Somebody holds a view of it.
                 return self.table.resize(shape)
