@@ -10,18 +10,22 @@ from pgpeopt.search.categories import Categories
 from pgpeopt.search.gaussian import Gaussian
 from pgpeopt.space.domain import Domain
 
-# The constants were tuned on seven of the tables in benchmarks/tables.py.
+# process.py says where the constants come from.
 #: The pool's shares of Gaussian samples and of uniform ones. The rest are neighbours of the best points.
-GAUSSIAN_SHARE, UNIFORM_SHARE = 0.3, 0.1
+GAUSSIAN_SHARE, UNIFORM_SHARE = 0.5, 0.05
 #: The Gaussian samples spread at least over this share of the range, and this share of a whole number.
-LEAST_WIDTH, LEAST_CELLS = 0.15, 0.4
+LEAST_WIDTH, LEAST_CELLS = 0.18, 0.4
 #: Neighbours lie between these shares of the range away, as powers of ten. Besides one parameter, they
 #: change each real one with the first chance, and the second number of the others.
-NEIGHBOUR_DECADES, REAL_CHANCE, MORE_CHANGES = (-2.0, -0.5), 0.5, 0.7
+NEIGHBOUR_DECADES, REAL_CHANCE, MORE_CHANGES = (-2.0, -0.4), 0.6, 1.0
+#: A step from a whole number is longer by this share of its cell, and so leaves it.
+PAST_CELL = 0.6
 #: Of the choices of one parameter, this many have a feature of their own; further ones share them.
 MOST_LEVELS = 64
 #: The evenly spread points that are held ready; after them come random ones.
 N_EVEN = 32
+#: So many of them keep to this share of each range, around its middle.
+N_CENTRAL, CENTRAL_SHARE = 7, 0.65
 
 
 class Pool:
@@ -36,6 +40,8 @@ class Pool:
         width = np.minimum(domain.high, domain.start + reach) - self.low
         self.width = np.where(width > 0, width, 1.0)
         self.sobol = qmc.Sobol(domain.dim, seed=int(rng.integers(2**32))).random(N_EVEN)
+        central = self.sobol[:N_CENTRAL]
+        central += np.where(domain.unordered, 0.0, 1 - CENTRAL_SHARE) * (0.5 - central)
         sizes = np.where(domain.unordered, np.minimum(np.rint(self.width), MOST_LEVELS), 1).astype(int)
         #: For each feature, its parameter and the choice that it marks.
         self.groups = np.repeat(np.arange(domain.dim), sizes)
@@ -46,6 +52,11 @@ class Pool:
         columns = ((points - self.low) / self.width)[:, self.groups]
         marks = (points[:, self.groups] % MOST_LEVELS == self.levels) * math.sqrt(0.5)
         return np.where(self.domain.unordered[self.groups], marks, columns)
+
+    def outwardness(self, points: np.ndarray) -> np.ndarray:
+        """How near the points lie to the box's sides: 0 on average, and nearly level in the middle."""
+        offsets = (2 * (points - self.low) / self.width - 1)[:, ~self.domain.unordered]
+        return (np.minimum(offsets * offsets, 1.0) ** 2 - 1 / 5).sum(axis=1) / self.domain.dim
 
     def even(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Points that fill the box evenly."""
@@ -67,10 +78,11 @@ class Pool:
         n_near = size - 2 * n_pairs - int(UNIFORM_SHARE * size)
         near, drawn = pool[:n_near], pool[n_near : n_near + 2 * n_pairs]
 
+        # The square favours the better parents.
         parents, spacing = best[(len(best) * rng.random(n_near) ** 2).astype(int)], domain.spacing(best[0])
         lengths = 10 ** rng.uniform(*NEIGHBOUR_DECADES, (n_near, 1))
         steps = rng.standard_normal(near.shape) * self.width * lengths
-        steps += np.copysign(0.6 * spacing, steps)  # Past the edge of a whole number's cell.
+        steps += np.copysign(PAST_CELL * spacing, steps)
         changed = rng.random(near.shape) < np.where(domain.discrete, MORE_CHANGES / domain.dim, REAL_CHANCE)
         changed[np.arange(n_near), rng.integers(domain.dim, size=n_near)] = True
         near[:] = np.where(changed, np.where(domain.unordered, near, parents + steps), parents)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,18 +17,37 @@ from pgpeopt.search.surrogate.process import Process, model_targets
 if TYPE_CHECKING:
     from pgpeopt.search.descent import Descent
 
-# The constants were tuned on seven of the tables in benchmarks/tables.py.
+
+class Span(NamedTuple):
+    """A number of evaluations that grows with the dimension."""
+
+    base: int
+    per_parameter: int
+    cap: int
+
+    def at(self, dim: int) -> int:
+        return min(self.base + self.per_parameter * dim, self.cap)
+
+
+# process.py says where the constants come from.
 #: The evaluations that are spread evenly before the model picks any.
-N_OPENING = 8
-#: The size of the pool, and the best points whose neighbours it holds.
-POOL, N_PARENTS = 300, 5
-#: The model's deviation is widened by this factor, since it is surer than it should be.
-BOLDNESS = 1.1
-#: After this many evaluations without a gain of this share of the losses' spread, one pick in so many
-#: tries to improve on another choice than the best point's, whose optimum may be narrower but higher.
-STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 3
-#: The model holds this many points at most: the best two thirds, and the newest of the others.
-MOST_POINTS = 120
+N_OPENING = 3
+#: The size of the pool, at least so many for each pick, and the best points whose neighbours it holds.
+POOL, POOL_PER_PICK, N_PARENTS = 300, 3, 3
+#: The first picks are cautious on the scale of the budget or of this horizon, whichever is less.
+HORIZON = 70
+#: Few points make the model too sure. At the share t of the horizon, its deviation is 1 + BOLDNESS / t times
+#: as wide.
+BOLDNESS = 0.19
+#: It then expects worse near the sides, by (WARINESS / t) ** WARY_POWER times the pool's ``outwardness``.
+#: Otherwise the first picks go to the corners, where it knows least and a result teaches least.
+WARINESS, WARY_POWER = 0.5, 1.75
+#: After this many evaluations without a gain of this share of the losses' spread, some picks try to improve
+#: on another choice than the best point's, whose optimum may be narrower but higher: one in so many for each
+#: parameter with choices, since among many of those a rival is only one more neighbour.
+STALL, NOTABLE, RIVAL_TURN = 4, 0.02, 2
+#: The model holds this many points at most: so many of the best, and the newest of the others.
+MOST_POINTS, N_BEST_KEPT = 120, 80
 #: For each result, the Gaussian moves this share of the way to the weighted best fifth of them, and stays
 #: this share of the range wide.
 STEERING, ELITE_SHARE, NARROWEST = 0.2, 0.2, 0.01
@@ -36,10 +55,12 @@ STEERING, ELITE_SHARE, NARROWEST = 0.2, 0.2, 0.01
 MOST_PENDING = 64
 #: A budget is scarce up to this many evaluations for each parameter and one more.
 SCARCE = 50
-#: How long a survey lasts, as a base, a number for each parameter and a cap.
-OF_LEVELS, WHEN_SCARCE, WHEN_AMPLE, WHEN_OPEN = (300, 0, 300), (60, 10, 200), (20, 5, 100), (0, 10, 100)
-#: The same for the part of it that goes before a slope descent; at most half of the budget.
-BEFORE_SLOPES = (20, 5, 60)
+#: How long a survey lasts: of discrete parameters alone, and otherwise by the budget.
+OF_LEVELS, WHEN_SCARCE, WHEN_AMPLE = Span(300, 0, 300), Span(60, 10, 200), Span(20, 5, 100)
+#: The same, and its most as a share of the budget, where the optimum may lie far outside the surveyed box.
+WHEN_OPEN, OPEN_SHARE = Span(0, 10, 100), 1 / 3
+#: The part of it that goes before a slope descent; at most half of the budget.
+BEFORE_SLOPES = Span(20, 5, 60)
 
 
 def survey_length(task: Task, sigma: np.ndarray) -> int:
@@ -48,10 +69,9 @@ def survey_length(task: Task, sigma: np.ndarray) -> int:
     scarce, spanned = task.max_evals <= SCARCE * (domain.dim + 1), domain.spanned_by(sigma).all()
     if not (domain.discrete.any() or (scarce and spanned)):
         return 0
-    rule = OF_LEVELS if domain.discrete.all() else WHEN_SCARCE if scarce else WHEN_AMPLE
-    base, per_parameter, cap = rule if spanned else WHEN_OPEN
-    # The optimum may lie far outside the surveyed box, where only the Gaussian goes.
-    return int(min(base + per_parameter * domain.dim, cap, math.inf if spanned else task.max_evals / 3))
+    if not spanned:
+        return int(min(WHEN_OPEN.at(domain.dim), OPEN_SHARE * task.max_evals))
+    return (OF_LEVELS if domain.discrete.all() else WHEN_SCARCE if scarce else WHEN_AMPLE).at(domain.dim)
 
 
 class Survey:
@@ -74,7 +94,7 @@ class Survey:
         self.points, self.losses = np.vstack([self.points, points]), np.append(self.losses, losses)
         if len(self.losses) > MOST_POINTS:
             priority = np.arange(len(self.losses))
-            priority[self.losses.argsort(kind="stable")[: 2 * MOST_POINTS // 3]] += len(priority)
+            priority[self.losses.argsort(kind="stable")[:N_BEST_KEPT]] += len(priority)
             keep = np.sort(priority.argsort()[-MOST_POINTS:])
             self.points, self.losses = self.points[keep], self.losses[keep]
         self._steer(descent, 1 - (1 - STEERING) ** len(points))
@@ -96,16 +116,23 @@ class Survey:
     @property
     def has_looked_around(self) -> bool:
         """Whether its best point is worth a slope descent, which would find only the nearest optimum."""
-        base, per_parameter, cap = BEFORE_SLOPES
-        return self.count >= min(base + per_parameter * self.task.domain.dim, cap, self.task.max_evals / 2)
+        return self.count >= min(BEFORE_SLOPES.at(self.task.domain.dim), self.task.max_evals / 2)
 
     def recommend(self) -> np.ndarray:
         """The evaluated point that the model thinks best: under noise, not the luckiest."""
         if not self.task.noisy:
             return self.points[self.losses.argmin()]
-        targets, noises = model_targets(self.losses)
-        regression = self.process.condition(self.pool.features(self.points), targets, noises)
-        return self.points[regression.smoothed().argmin()]
+        (targets, noises), expected = model_targets(self.losses), self._expected(self.points)
+        regression = self.process.condition(self.pool.features(self.points), targets - expected, noises)
+        return self.points[(expected + regression.smoothed()).argmin()]
+
+    @property
+    def _progress(self) -> float:
+        return self.count / min(HORIZON, self.task.max_evals)
+
+    def _expected(self, points: np.ndarray) -> np.ndarray:
+        """The model's prior mean."""
+        return (WARINESS / self._progress) ** WARY_POWER * self.pool.outwardness(points)
 
     def propose(self, n: int, descent: Descent) -> np.ndarray:
         task = self.task
@@ -117,11 +144,12 @@ class Survey:
             return even
         chosen, first = even, self.n_turns
         self.n_turns += n - n_even
-        stalled = self.count - self.last_gain > STALL and bool(descent.categories.columns)
-        n_rivals = self.n_turns // RIVAL_TURN - first // RIVAL_TURN if stalled else 0
+        turn = RIVAL_TURN * len(descent.categories.columns)
+        stalled = self.count - self.last_gain > STALL
+        n_rivals = self.n_turns // turn - first // turn if stalled and turn else 0
         for count, rival in ((n - n_even - n_rivals, False), (n_rivals, True)):
             if count:
-                pool, among = self._draw(max(POOL, 3 * count), descent, rival)
+                pool, among = self._draw(max(POOL, POOL_PER_PICK * count), descent, rival)
                 picks = self._pick(
                     np.vstack([pending, chosen, pool]), len(pending) + len(chosen), count, among
                 )
@@ -129,20 +157,17 @@ class Survey:
         return chosen
 
     def _draw(self, size: int, descent: Descent, rival: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A pool, and the known points that it is to improve on, best first."""
+        """A pool, and the known points that it is to improve on."""
         order, rng = self.losses.argsort(kind="stable"), self.task.rng
-        column = level = -1
+        pool = self.pool.draw(size, self.points[order[:N_PARENTS]], descent.gaussian, descent.categories, rng)
         if rival:
             column = descent.categories.columns[rng.integers(len(descent.categories.columns))]
             levels = self.points[order, column].astype(int)
             counts = np.bincount(levels, minlength=round(self.pool.width[column])) + 1.0
             # Of the choices but the best point's, the less tried one is the likelier.
             counts[levels[0]] = math.inf
-            level = int((counts * rng.exponential(size=len(counts))).argmin())
+            pool[:, column] = level = (counts * rng.exponential(size=len(counts))).argmin()
             order = order[levels == level] if level in levels else order
-        pool = self.pool.draw(size, self.points[order[:N_PARENTS]], descent.gaussian, descent.categories, rng)
-        if rival:
-            pool[:, column] = level
         return self.task.domain.snap(pool), order
 
     def _pick(self, pool: np.ndarray, n_out: int, n: int, among: np.ndarray) -> np.ndarray:
@@ -151,16 +176,14 @@ class Survey:
         Those, and each pick, are taken to score as predicted, so that the next pick differs.
         """
         process, features = self.process, self.pool.features(self.points)
-        targets, noises = model_targets(self.losses)
-        process.adapt(features, targets, noises, self.count)
-        regression, scaled = (
-            process.condition(features, targets, noises),
-            process.scale(self.pool.features(pool)),
-        )
+        (targets, noises), expected = model_targets(self.losses), self._expected(self.points)
+        process.adapt(features, targets - expected, noises, self.count)
+        regression = process.condition(features, targets - expected, noises)
+        scaled = process.scale(self.pool.features(pool))
         cross = matern(scaled, process.scale(features))
-        gains = (regression.smoothed() if self.task.noisy else targets)[among].min() - cross.dot(
-            regression.weights
-        )
+        # Even without noise, a score holds detail that the model cannot foresee, and so need not beat.
+        best = (expected + regression.smoothed())[among].min()
+        gains = best - self._expected(pool) - cross.dot(regression.weights)
         explained = regression.explained(cross)
         variances = 1 - squared_lengths(explained)
 
@@ -182,7 +205,9 @@ class Survey:
 
     def _promise(self, gains: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """The expected improvement."""
-        deviations = BOLDNESS * np.sqrt(self.process.signal * np.maximum(variances, 1e-12))
+        deviations = (1 + BOLDNESS / self._progress) * np.sqrt(
+            self.process.signal * np.maximum(variances, 1e-12)
+        )
         z = gains / deviations
         return deviations * (z * ndtr(z) + np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi))
 
