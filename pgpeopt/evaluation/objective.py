@@ -36,6 +36,8 @@ class Job(NamedTuple):
     record_errors: bool = False
     #: A loss is ``sign * score``.
     sign: float = -1.0
+    #: Whether the result will get evaluations of its own. If not, any of these may become it.
+    rescored: bool = False
 
 
 class Outcome(NamedTuple):

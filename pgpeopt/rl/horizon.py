@@ -17,11 +17,12 @@ from pgpeopt.evaluation.objective import State
 # The constants were tuned on the tasks of benchmarks.control, with other seeds than it reports.
 #: The first horizon as a share of the limit, and its growth with each update: full after 82 of them.
 FIRST_SHARE, GROWTH = 0.2, 1.02
+#: Its growth where episodes end by themselves, since a short one hides a later fall.
+ENDED_GROWTH = 1.05
 #: Shorter episodes are mostly their random start. On Pendulum they passed the audits and still misled.
 LEAST_HORIZON = 200
-#: After each audit in turn, short episodes take this many times its steps. The first gaps are short,
-#: as a young search moves fast and can be misled beyond return within a few updates.
-AUDIT_GAPS = (0.5, 0.5, 2.0, 5.0)
+#: Before each audit, short episodes take the steps of this many full updates.
+AUDIT_GAP = 5.0
 #: The rank correlation with full episodes that a length must reach.
 LEAST_AGREEMENT = 0.3
 #: The lengths that an audit compares, from the horizon to the limit.
@@ -32,9 +33,14 @@ def _horizon(state: State, limit: int) -> float:
     return float(state.get("horizon", min(limit, max(FIRST_SHARE * limit, LEAST_HORIZON))))
 
 
+def _audit_in(state: State) -> float:
+    """A run opens with an audit, unless a first update has gone to the observations' statistics."""
+    return float(state.get("audit_in", AUDIT_GAP if state else 0.0))
+
+
 def length(state: State, limit: int) -> int:
     """The steps of the next update's episodes."""
-    return limit if state.get("until_audit", 0) <= 0 else min(limit, math.ceil(_horizon(state, limit)))
+    return limit if _audit_in(state) <= 0 else min(limit, math.ceil(_horizon(state, limit)))
 
 
 def _lengths(state: State, limit: int) -> np.ndarray:
@@ -51,12 +57,11 @@ def summarize(rewards: Sequence[np.ndarray], state: State, limit: int) -> State:
 
 def advance(state: State, reports: Sequence[State], limit: int) -> State:
     """The horizon after an update."""
-    horizon, until_audit = _horizon(state, limit), float(state.get("until_audit", 0))
-    audits = int(state.get("audits", 0))
-    if horizon < limit and reports:
+    horizon, audit_in = _horizon(state, limit), _audit_in(state)
+    if horizon < limit:
         returns, steps = (np.array([report[key] for report in reports]) for key in ("returns", "steps"))
-        if until_audit > 0:
-            until_audit -= steps.sum()
+        if audit_in > 0:
+            audit_in -= steps.mean() / limit
             # Where the best tie and were cut off, what tells them apart comes later.
             best = returns[:, -1] == returns[:, -1].max()
             if best.sum() > 1 and steps[best].max() >= horizon:
@@ -64,14 +69,9 @@ def advance(state: State, reports: Sequence[State], limit: int) -> State:
         elif steps.max() > horizon and len(reports) > 1:
             horizon = _first_agreeing(returns, _lengths(state, limit))
             if np.ptp(returns[:, -1]):
-                until_audit = AUDIT_GAPS[min(audits, len(AUDIT_GAPS) - 1)] * steps.sum()
-                audits += 1
-        horizon = min(limit, horizon * GROWTH)
-    return {
-        "horizon": np.array(float(horizon)),
-        "until_audit": np.array(until_audit),
-        "audits": np.array(audits),
-    }
+                audit_in = AUDIT_GAP
+        horizon = min(limit, horizon * (ENDED_GROWTH if steps.min() < length(state, limit) else GROWTH))
+    return {"horizon": np.array(float(horizon)), "audit_in": np.array(audit_in)}
 
 
 def _first_agreeing(returns: np.ndarray, lengths: np.ndarray) -> float:

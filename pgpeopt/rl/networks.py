@@ -11,6 +11,8 @@ import numpy as np
 #: The first spread of a weight, times the root of its layer's inputs: outputs then vary by about this
 #: share of their range. Tuned on benchmarks.control.
 OUTPUT_SPREAD = 0.5
+#: More outputs than this share the variance of this many, or a body of many joints only flails.
+FULLY_SPREAD = 3
 #: The outputs' biases get this share of that: they shift a set point, which must be held precisely.
 BIAS_SHARE = 0.15
 #: What a population needs for its forward passes: arrays with a row for each member.
@@ -53,6 +55,7 @@ class Layers(Network):
         self.size = self.firsts[-1]
         unit = np.repeat([1 / math.sqrt(n_in) for _, n_in in self.shapes], sizes)
         self.sigma = OUTPUT_SPREAD * unit
+        self.sigma[self.firsts[-2] :] *= math.sqrt(min(1.0, FULLY_SPREAD / widths[-1]))
         if bias:
             self.sigma[-widths[-1] :] *= BIAS_SHARE
         # Hidden units must differ from the start, or none has an effect. The last layer starts at 0.

@@ -24,8 +24,9 @@ from pgpeopt.rl.teams import Team
 from pgpeopt.rl.trained import TrainedPolicy
 from pgpeopt.space.build import build_space
 
-#: Direct calls normalise by this many episodes of random policies, each of this share of the limit.
-N_PRIMING, PRIMING_SHARE = 8, 0.1
+#: The first statistics of the observations come from episodes of this share of the limit: those of a
+#: search's first update, or for direct calls this many of random policies.
+PRIMING_SHARE, N_PRIMING = 0.1, 8
 
 
 class Rollout(Objective):
@@ -126,9 +127,11 @@ class Rollout(Objective):
             return self._first_state
         start, _, _, sigma = self.agent.parameters()
         candidates = np.random.default_rng(0).normal(start, sigma, (N_PRIMING, len(start)))
-        job = Job(candidates, range(N_PRIMING), {}, exact=True, record_errors=True)
-        outcomes = self._outcomes(job, math.ceil(PRIMING_SHARE * self.source.limit))
+        outcomes = self._prime(Job(candidates, range(N_PRIMING), {}, record_errors=True))
         return pool_moments([outcome.report for outcome in outcomes if outcome.report])
+
+    def _prime(self, job: Job) -> Iterator[Outcome]:
+        return self._outcomes(job._replace(exact=True), math.ceil(PRIMING_SHARE * self.source.limit))
 
     # The Objective protocol
 
@@ -165,8 +168,11 @@ class Rollout(Objective):
         return self.agent
 
     def evaluate(self, job: Job) -> Iterator[Outcome]:
-        if job.exact or not self.shorten:
+        if job.exact or not (self.shorten and job.rescored):
             return self._outcomes(job._replace(exact=True), self.source.limit)
+        if self.agent.n_tracked and "count" not in (job.state or self._first_state):
+            # The first statistics change what the weights mean, so long episodes before them are wasted.
+            return self._prime(job)
         return self._outcomes(job, horizon.length(job.state, self.source.limit))
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:

@@ -93,7 +93,8 @@ def _judge(run: Run, part: Recorded) -> Told | None:
         if not keep.all():
             asked, rows, proposed, tags = asked[keep], rows[keep], proposed[keep], tags[keep]
             losses, merits = losses[keep], merits[keep]
-    referee.note(rows, losses, bool(run.max_cost) and any(each.shortened for each in outcomes))
+    run.task.shortened = bool(run.max_cost) and any(each.shortened for each in outcomes)
+    referee.note(rows, losses, run.task.shortened)
     if run.novelty.needed and not referee.noisy:
         run.novelty.settle(rows, losses)
         if evaluated is not None:

@@ -72,7 +72,8 @@ class Referee:
 
     def note(self, rows: np.ndarray, losses: np.ndarray, shortened: bool = False) -> None:
         """Take in ordinary evaluations; failed ones are infinite. Shortened ones are never reported."""
-        if shortened and self.best_row is not None:
+        if shortened:
+            self.best_row = rows[losses.argmin()].copy() if self.best_row is None else self.best_row
             return
         values = losses.tolist()
         if (least := min(values)) < self.best_loss:

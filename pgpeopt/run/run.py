@@ -19,6 +19,7 @@ from pgpeopt.run.pending import EVERY, TOLD, Batch, Index, Pending
 from pgpeopt.run.problem import Problem
 from pgpeopt.run.referee import Referee, Result
 from pgpeopt.run.stopping import update_stop
+from pgpeopt.run.trials import n_final
 from pgpeopt.search.base import Search, Task
 
 #: Seeds stay below this prime, which every library accepts. The stride is MINSTD's multiplier.
@@ -115,7 +116,10 @@ class Run:
             rows, seeds = rows[index], [seeds[place] for place in index.tolist()]
         steps = None if self.limits.steps == math.inf else int(self.limits.steps) - self.history.steps
         exact = batch.trial is not None or self.search.exact
-        return Job(self.space.view(rows), seeds, batch.state, exact, steps, record_errors, self.sign)
+        rescored = self.referee.noisy and n_final(self) > 0
+        return Job(
+            self.space.view(rows), seeds, batch.state, exact, steps, record_errors, self.sign, rescored
+        )
 
     def record(
         self,

@@ -30,6 +30,8 @@ class Task:
     width: int
     #: The points still out, for a search that `wants_pending`.
     pending: np.ndarray | None = None
+    #: Whether the latest losses came from shortened evaluations.
+    shortened: bool = False
     #: What the objective has learnt so far.
     state: dict[str, np.ndarray] = field(default_factory=dict)
 

@@ -3,6 +3,9 @@
 While the losses keep falling, noise does no harm and the search runs as it does without. When they stop,
 noise swamps the comparisons: the population grows to average it out, the spread widens to lift the signal
 above it, and the recommendation becomes an average of the last means.
+
+Episodes differ. Their luck lies mostly in the seed that an update shares, so more updates help and a larger
+population does not. Their returns are rugged, so the spread stays near its first size and shape.
 """
 
 from __future__ import annotations
@@ -24,8 +27,6 @@ WINDOW, CLEAR_TREND = 10, 2.0
 GROWTH, WIDENING_SHARE = 0.05, 0.45
 #: The factor that the population can grow by.
 MOST_GROWTH = 64.0
-#: The same two for episodes. They cost far more, and their luck lies mostly in their seed, which cancels.
-EPISODE_GROWTH, MOST_EPISODE_GROWTH = 0.01, 4.0
 #: The recommendation averages over this share of a stall. Clear progress cuts that span by the second.
 AVERAGED_SHARE, FORGETTING = 0.3, 0.1
 #: Returns are rugged, so an early collapse finds the nearest ripple. With episodes the overall spread
@@ -33,6 +34,9 @@ AVERAGED_SHARE, FORGETTING = 0.3, 0.1
 STRAYING_TIME = 15
 #: Until a first update is not all ties, though, it may grow by a factor of e to this power.
 MOST_SEEKING = 2.5
+#: The share of its learnt shape that the spread forgets in each update, up to this dimension; above it, less.
+#: Without that, the correlations grow ever stronger on pole balancing, and its final cost doubles.
+RELAXING, RELAXING_DIM = 0.03, 5
 #: The most that a step is lengthened for the stakes of its update.
 MOST_STAKE = 1.5
 
@@ -43,8 +47,8 @@ class NoiseControl:
     def __init__(self, task: Task, population: int, first_sigma: np.ndarray) -> None:
         #: The samples that it wants for the next update, an even number.
         self.population = self.least = population
-        self.episodes = task.max_cost > 0
-        self.first_size = _size(first_sigma)
+        self.task, self.episodes = task, task.max_cost > 0
+        self.first_sigma = first_sigma.copy()
         self.sought = 0.0
         #: The logarithm of the population over the least one.
         self.level = 0.0
@@ -75,12 +79,23 @@ class NoiseControl:
         self.n_updates += 1
         if self.episodes:
             slack = self.n_updates / (gaussian.dim * max(gaussian.dim / 2, STRAYING_TIME))
-            strayed = _size(gaussian.sigma) - self.first_size
-            if not self.recent:
+            self._relax(gaussian)
+            strayed = _size(gaussian.sigma) - _size(self.first_sigma)
+            # Short episodes may tie because the reward comes later, which a wider spread does not mend.
+            if not (self.recent or self.task.shortened):
                 self.sought = min(strayed, MOST_SEEKING)
             gaussian.rescale(math.exp(min(max(strayed, -slack), self.sought + slack) - strayed))
         last = gaussian.mean if self.average is None else self.average
         self.average = last + (gaussian.mean - last) / (1 + self.level + self.span)
+
+    def _relax(self, gaussian: Gaussian) -> None:
+        """Move the correlations and the ratios of the scales towards their first values."""
+        share = RELAXING * min(1.0, RELAXING_DIM / gaussian.dim)
+        if gaussian.full:
+            uncorrelated = gaussian.inverse_root.dot(gaussian.inverse_root)
+            gaussian.reshape((1 - share) * np.eye(gaussian.dim) + share * uncorrelated)
+        logs = np.log(gaussian.sigma / self.first_sigma)
+        gaussian.sigma = gaussian.sigma * np.exp(share * (logs.mean() - logs))
 
     def _stake(self, losses: np.ndarray) -> float:
         """How much this update's losses differ, relative to earlier ones'.
@@ -98,15 +113,13 @@ class NoiseControl:
         # Where a shared seed shifts a whole update, progress shows only in the gaps within each.
         gaps = [np.abs(each - np.sort(each)[len(each) // 2]) for each in self.recent]
         stall = max(-1.0, 1 - max(_fall(self.recent), _fall(gaps)) / CLEAR_TREND)
-        rate, most = (EPISODE_GROWTH, MOST_EPISODE_GROWTH) if self.episodes else (GROWTH, MOST_GROWTH)
-        self.level = min(max(0.0, self.level + rate * stall), math.log(most))
-        self.population = 2 * round(self.least * math.exp(self.level) / 2)
-        if stall <= 0:
-            self.span *= 1 + FORGETTING * stall
+        self.span += AVERAGED_SHARE * min(stall, 1.0) if stall > 0 else FORGETTING * stall * self.span
+        if self.episodes:
             return
-        self.span += AVERAGED_SHARE * min(stall, 1.0)
-        if not self.episodes:
-            gaussian.rescale(math.exp(WIDENING_SHARE * rate * stall))
+        self.level = min(max(0.0, self.level + GROWTH * stall), math.log(MOST_GROWTH))
+        self.population = 2 * round(self.least * math.exp(self.level) / 2)
+        if stall > 0:
+            gaussian.rescale(math.exp(WIDENING_SHARE * GROWTH * stall))
 
 
 def _size(sigma: np.ndarray) -> float:

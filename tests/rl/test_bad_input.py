@@ -90,7 +90,7 @@ def test_a_constant_and_a_bad_observation(toy, bad):
     assert optimizer.best_policy_([0.5, 0.5]) == 1
 
 
-@pytest.mark.parametrize("kind", [PGPE])
+@pytest.mark.parametrize("kind", [PGPE, REINFORCE])
 @pytest.mark.parametrize("change", [{"normalize": False}, {"max_episode_steps": 7}], ids=str)
 def test_a_run_does_not_go_on_with_scores_of_another_meaning(toy, tmp_path, kind, change):
     settings = {"checkpoint": tmp_path / "run", "warm_start": True, "random_state": 0}

@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 
 from pgpeopt import PGPE
-from pgpeopt.rl import Controller, Rollout
+from pgpeopt.rl import Controller, Rollout, evaluate
 
 CONSTANT = Controller(lambda params, observation: params, bounds=[(-1, 1)])
 BLIND = {"observations": spaces.Discrete(1), "see": lambda env: 0}
@@ -47,6 +47,33 @@ def test_a_score_in_mid_run_is_that_of_full_episodes(toy):
     task = Rollout(toy(reward=lambda env, action: 1 + action[0] / 100, length=1000, **BLIND), CONSTANT)
     PGPE(max_steps=20_000, random_state=0).fit(task, callback=lambda o: scores.append(o.best_score_))
     assert min(scores) > 980
+
+
+def test_a_network_opens_with_brief_episodes_whose_score_is_never_reported(toy):
+    scores = []
+    task = Rollout(toy(reward=lambda env, action: 1 + action[0] / 100, length=600), max_episode_steps=600)
+    optimizer = PGPE(max_steps=40_000, random_state=0)
+    optimizer.fit(task, callback=lambda o: scores.append(o.best_score_))
+    assert optimizer.history_["steps"][0] == 60
+    assert np.isnan(scores[0])
+    assert np.nanmin(scores) > 590
+
+
+@pytest.mark.parametrize("options", [{"max_evals": 1}, {"max_evals": 20, "noise": False}], ids=str)
+def test_a_run_without_a_final_scoring_plays_full_episodes(toy, options):
+    task = Rollout(toy(reward=lambda env, action: -1.0, length=300), max_episode_steps=300)
+    assert PGPE(random_state=0, **options).fit(task).best_score_ == -300
+
+
+@pytest.mark.parametrize("early", [1.0, 0.0], ids=["misleading", "late"])
+def test_a_network_recovers_from_its_short_opening(toy, early):
+    def reward(env, action):
+        return -early * abs(action[0] - 0.3) if env.time < 450 else -20 * abs(action[0] + 0.5)
+
+    make = toy(reward=reward, length=600, see=lambda env: np.float32([0.9 + env.time % 2 / 10, 1]))
+    optimizer = PGPE(max_steps=100_000, random_state=0).fit(Rollout(make, max_episode_steps=600))
+    # The best is 0 less 360 for the early steps, and the short episodes' favourite gets -2,400.
+    assert evaluate(optimizer.best_policy_, make, 1).item() > -360 * early - 400
 
 
 def test_a_generous_first_reward_does_not_teach_giving_up(toy):
