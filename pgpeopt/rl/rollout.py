@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,15 +11,13 @@ import numpy as np
 
 from pgpeopt.checks import check_count, check_option, make_generator
 from pgpeopt.evaluation.objective import Description, Job, Objective, Outcome, State
-from pgpeopt.evaluation.scores import brief
 from pgpeopt.rl import horizon, survival
-from pgpeopt.rl.agents import Agent, NetworkAgent, make_agent
+from pgpeopt.rl.agents import Agent, make_agent
 from pgpeopt.rl.environments import Source
-from pgpeopt.rl.episodes import Episode, play, trouble
-from pgpeopt.rl.exploration import ExploringTeam, Perturb
-from pgpeopt.rl.observations import moments, pool_moments
+from pgpeopt.rl.exploration import Perturb
+from pgpeopt.rl.observations import pool_moments
+from pgpeopt.rl.outcomes import Player
 from pgpeopt.rl.policies import LinearPolicy
-from pgpeopt.rl.teams import Team
 from pgpeopt.rl.trained import TrainedPolicy
 from pgpeopt.space.build import build_space
 
@@ -130,8 +127,12 @@ class Rollout(Objective):
         outcomes = self._prime(Job(candidates, range(N_PRIMING), {}, record_errors=True))
         return pool_moments([outcome.report for outcome in outcomes if outcome.report])
 
+    @property
+    def _player(self) -> Player:
+        return Player(self.source, self.agent, self.n_episodes, self._first_state)
+
     def _prime(self, job: Job) -> Iterator[Outcome]:
-        return self._outcomes(job._replace(exact=True), math.ceil(PRIMING_SHARE * self.source.limit))
+        return self._player.outcomes(job._replace(exact=True), math.ceil(PRIMING_SHARE * self.source.limit))
 
     # The Objective protocol
 
@@ -169,11 +170,11 @@ class Rollout(Objective):
 
     def evaluate(self, job: Job) -> Iterator[Outcome]:
         if job.exact or not (self.shorten and job.rescored):
-            return self._outcomes(job._replace(exact=True), self.source.limit)
+            return self._player.outcomes(job._replace(exact=True), self.source.limit)
         if self.agent.n_tracked and "count" not in (job.state or self._first_state):
             # The first statistics change what the weights mean, so long episodes before them are wasted.
             return self._prime(job)
-        return self._outcomes(job, horizon.length(job.state, self.source.limit))
+        return self._player.outcomes(job, horizon.length(job.state, self.source.limit))
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:
         reports = [outcome.report for outcome in outcomes if outcome.report]
@@ -190,64 +191,4 @@ class Rollout(Objective):
         Reports also hold the network's ``inputs``, the last observation's included, the perturbed
         ``outputs``, the ``rewards``, and whether the episode ``terminated``.
         """
-        agent, limit = self.agent, self.source.limit
-        teams: dict[int, ExploringTeam] = {}
-        assert isinstance(agent, NetworkAgent)
-
-        def make_team(rows: range) -> Team:
-            params = np.reshape(job.candidates[rows.start : rows.stop], (len(rows), -1))
-            team = ExploringTeam(agent, params, job.state or self._first_state, rows, perturb)
-            teams.update(dict.fromkeys(rows, team))
-            return team
-
-        seeds = list(map(int, job.seeds))
-        for row, episode in enumerate(
-            play(self.source, make_team, seeds, limit, _budget(job), agent.encoder.size)
-        ):
-            outcome = self._outcome(job._replace(exact=True), row, [episode])
-            if outcome.report is not None:
-                outcome.report.update(teams.pop(row).trajectory(row, episode))
-            yield outcome
-
-    def _outcomes(self, job: Job, length: int) -> Iterator[Outcome]:
-        agent, n, state = self.agent, self.n_episodes, job.state or self._first_state
-
-        def make_team(rows: range) -> Team:
-            return agent.team([job.candidates[row // n] for row in rows], state)
-
-        seeds = [each for seed in job.seeds for each in _episode_seeds(int(seed), n)]
-        episodes = play(self.source, make_team, seeds, length, _budget(job), agent.n_tracked)
-        for row in range(len(job.seeds)):
-            yield self._outcome(job, row, list(itertools.islice(episodes, n)))
-
-    def _outcome(self, job: Job, row: int, episodes: list[Episode]) -> Outcome:
-        steps = sum(episode.cost for episode in episodes)
-        try:
-            reason = next(filter(None, (trouble(episode, job.record_errors) for episode in episodes)), "")
-        except Exception as error:
-            error.add_note(
-                f"The parameters were {brief(job.candidates[row])}, and the seed {job.seeds[row]}. In a fit, "
-                "finished evaluations are kept, and on_error='record' counts such an episode as failed."
-            )
-            raise
-        if reason or not all(episode.finished for episode in episodes):
-            return Outcome(math.nan, reason, steps, finished=bool(reason))
-        rewards = [episode.rewards for episode in episodes]
-        score, merit = float(sum(each.sum() for each in rewards)) / len(episodes), None
-        report: State = {}
-        if self.agent.n_tracked:
-            report |= moments(np.concatenate([episode.features for episode in episodes]))
-        if not job.exact:
-            report |= horizon.summarize(rewards, job.state, self.source.limit) | survival.summarize(rewards)
-            if job.sign < 0:
-                merit = survival.merit(score, sum(map(len, rewards)) / len(episodes), job.state)
-        shortened = any(not each.ended and len(each.rewards) < self.source.limit for each in episodes)
-        return Outcome(score, "", steps, True, report, merit, shortened)
-
-
-def _budget(job: Job) -> float:
-    return math.inf if job.max_steps is None else job.max_steps
-
-
-def _episode_seeds(seed: int, n: int) -> list[int]:
-    return [seed, *(np.random.SeedSequence(seed).generate_state(n - 1) // 2).tolist()] if n > 1 else [seed]
+        return self._player.explore(job, perturb)
