@@ -119,6 +119,16 @@ def curves(method: str, name: str, n_seeds: int, batch: int, first_seed: int = 1
     return np.array([run(method, name, seed, batch) for seed in range(first_seed, first_seed + n_seeds)])
 
 
+def trials_to_match(ours: np.ndarray, peer: np.ndarray) -> str:
+    """When our mean curve reaches the peer's mean final score, with a 95% interval over the rows."""
+    rng = np.random.default_rng(0)
+    draws = [(ours, peer), *((rng.choice(ours, len(ours)), rng.choice(peer, len(peer))) for _ in range(2000))]
+    reached = np.array([a.mean(axis=0) <= b.mean(axis=0)[-1] for a, b in draws])
+    trials = np.where(reached.any(axis=1), reached.argmax(axis=1) + 1, np.inf)
+    spread = np.quantile(trials[1:], [0.025, 0.975], method="nearest")
+    return show([trials[0], *spread], 0).replace("inf", "never")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=30)
@@ -141,9 +151,9 @@ def main() -> None:
         rows = []
         for (method, batch), result in results.items():
             by_seed = result[chosen].mean(axis=0)
-            reached = by_seed.mean(axis=0) <= results["TPE", batch][chosen, :, -1].mean()
+            trials = trials_to_match(by_seed, results["TPE", batch][chosen].mean(axis=0))
             scores = [show(interval(by_seed[:, mark - 1])) for mark in MARKS]
-            rows.append([method, batch, *scores, reached.argmax() + 1 if reached.any() else "never"])
+            rows.append([method, batch, *scores, "" if method == "TPE" else trials])
         print_table(
             [label, "batch", *(f"{mark} trials" for mark in MARKS), "trials to TPE's final score"], rows
         )
