@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from pgpeopt.checks import check_count, check_option
+from pgpeopt.checks import check_count, check_option, check_population
 from pgpeopt.optimizer import Optimizer
 from pgpeopt.search.base import Search, Task
 from pgpeopt.search.pgpe import MOST_SCOUTED, PGPESearch, Settings
@@ -70,11 +70,7 @@ class PGPE(Optimizer):
             )
         if surrogate and dim > MOST_SCOUTED:
             raise ValueError(f"surrogate=True takes up to {MOST_SCOUTED} parameters, not {dim}. Use 'auto'.")
-        population = None
-        if self.population_size != "auto":
-            population = check_count("population_size", self.population_size, 2, "'auto'")
-            if population % 2:
-                raise ValueError(f"population_size must be even, as samples come in pairs; got {population}.")
+        population = check_population(self.population_size, paired=True)
         restarts: float | None = None
         if isinstance(self.restarts, bool):
             restarts = float("inf") if self.restarts else 0

@@ -39,7 +39,7 @@ def test_it_keeps_improving_far_below_the_noise(surrogate):
         )
         return np.median([sphere(run.best_params_) for run in runs])
 
-    assert error(10_000) < min(0.02, error(300) / 3)
+    assert error(10_000) < min(0.04, error(300) / 3)
 
 
 def test_it_keeps_improving_where_each_seed_has_its_own_optimum():

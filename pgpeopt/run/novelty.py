@@ -29,7 +29,7 @@ class Novelty:
         self.losses: dict[bytes, float] = {}
         self.exhausted = False
         #: Random real numbers coincide only where rounding, bounds or constraints move them.
-        self.needed = not domain.plain or domain.has_bounds or domain.constraints is not None
+        self.needed = domain.confined
         self.first_ends = {domain.low.item(0), domain.high.item(0)}
         self._unlisted: np.ndarray | None = None
 

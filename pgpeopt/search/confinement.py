@@ -13,8 +13,9 @@ from pgpeopt.space.domain import Domain
 MARGIN = 1.0
 #: The greatest sigma, as a share of the range.
 WIDEST = 0.5
-#: A sample leaves each settled whole number with the chance (d * population) ** -LEAVING.
-LEAVING = 0.75
+#: A sample leaves each settled whole number with the chance (d * population) ** -LEAVING, or the
+#: second number if that is less.
+LEAVING, MOST_LEAVING = 0.75, 0.3
 
 
 def cornered(gaussian: Gaussian, domain: Domain) -> bool:
@@ -31,7 +32,7 @@ def confine(gaussian: Gaussian, domain: Domain, population: int) -> None:
         sigma = np.where(idle, domain.scale, np.minimum(gaussian.sigma, WIDEST * domain.extent))
         low, high = domain.low - MARGIN * sigma, domain.high + MARGIN * sigma
         if domain.discrete.any():
-            leaving = min(0.3, (domain.dim * population) ** -LEAVING)
+            leaving = min(MOST_LEAVING, (domain.dim * population) ** -LEAVING)
             sigma = np.maximum(sigma, domain.spacing(gaussian.mean) * (-0.5 / ndtri(0.5 * leaving)))
             low, high = np.where(domain.discrete, domain.outermost, (low, high))
         gaussian.sigma = sigma

@@ -24,8 +24,9 @@ CREEPING_AFTER, CREEPING = 2, 0.7
 #: With many workers, an update waits for this share of them: oftener, results would be stale; less often, the
 #: distribution would. Tuned by simulation on BBOB's instances 1 and 2.
 WIDTH_SHARE = 1 / 3
-#: The measured lag fades over this many results more than its own length.
-LAG_MEMORY = 8
+#: The measured lag fades over this many results more than its own length, and by this much more, so that it
+#: reaches 0. One straggler raises it to twice itself and the third number at most.
+LAG_MEMORY, LAG_DECAY, LAG_JUMP = 8, 0.01, 4
 #: A user who asks on and on without telling does not make each ask slower: past this many numbers, older
 #: draws are let go, and their results are taken like any other points'.
 MOST_KEPT = 20_000
@@ -55,7 +56,7 @@ class Descent:
         self.task, self.gaussian, self.screen = task, gaussian, screen
         self.base_population, self.fixed = population, fixed
         self.categories = Categories(domain)
-        self.confined = domain.has_bounds or not domain.plain or domain.constraints is not None
+        self.confined = domain.confined
         if self.confined:
             confine(gaussian, domain, population)
         self.noise = NoiseControl(task, population, gaussian.sigma)
@@ -167,7 +168,8 @@ class Descent:
         if (tag := told.tags.item(0)) < self.first_tag or self.lag:
             # A user's own loop does not say how many candidates it keeps out, so that is measured.
             lag = self.next_tag - tag if 0 < tag < self.first_tag else 0
-            self.lag = max(self.lag * (1 - 1 / (LAG_MEMORY + self.lag)) - 0.01, min(lag, 2 * self.lag + 4), 0)
+            faded = self.lag * (1 - 1 / (LAG_MEMORY + self.lag)) - LAG_DECAY
+            self.lag = max(faded, min(lag, 2 * self.lag + LAG_JUMP), 0)
         self.results.append(told)
         self.n_results += len(told.tags)
         if self.n_results < self.wanted:
@@ -193,7 +195,7 @@ class Descent:
         elif screen is None or not self.screening:
             self._step(*self._as_population(told))
         elif screen.model.quality > -1 and len(self.points):
-            points = task.domain.evaluated(self.points) if self.confined else self.points
+            points = task.domain.evaluated(self.points) if screen.population is None else screen.population
             self._step(Samples(self.directions, True), screen.model.predict(points), points)
             screen.lead(gaussian)
         if not (flat or task.max_cost or self.convergence.gaining(task.noisy)):

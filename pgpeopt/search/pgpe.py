@@ -15,7 +15,7 @@ from pgpeopt.search.restarts import Restarts, doubled
 from pgpeopt.search.sampling import LARGE
 from pgpeopt.search.surrogate.archive import Archive
 from pgpeopt.search.surrogate.kernels import OneThread
-from pgpeopt.search.surrogate.local import neighbourhood_size
+from pgpeopt.search.surrogate.local import archive_size
 from pgpeopt.search.surrogate.scout import FIRST_TAG, Scout
 from pgpeopt.search.surrogate.screen import Screen
 from pgpeopt.search.surrogate.survey import Survey, survey_length
@@ -25,8 +25,8 @@ OPENING = 0
 #: The largest dimensions for kernel models and for slope descents, where each reaches about a fifth of a
 #: millisecond for each evaluation.
 MOST_MODELLED, MOST_SCOUTED = 100, 750
-#: "auto" drops the surrogate after this many evaluations for each parameter: an objective that can be called
-#: more often is cheaper than the models.
+#: "auto" drops all models but slopes after this many evaluations for each parameter: an objective that can
+#: be called more often is cheaper than the models.
 SURROGATE_EVALS = 2000
 
 
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
 class PGPESearch(Search):
     """Descents of a Gaussian, one after the other. The surrogate helps in three ways.
 
-    A `Scout` follows exact slopes where the loss is smooth. A `Survey` picks each point by a model of the
+    A `Scout` heads straight for the nearest optimum. A `Survey` picks each point by a model of the
     whole space while evaluations are few. Both take the Gaussian along to what they find. A `Screen` then
     spares most of the Gaussian's own samples their evaluation. Whatever a batch needs beyond what the first
     can offer comes from the next.
@@ -64,7 +64,7 @@ class PGPESearch(Search):
         # The returns of episodes shift with each update's seed and length, so no model of them lasts.
         wanted = not task.max_cost if settings.surrogate is None else settings.surrogate
         if wanted and domain.dim <= MOST_MODELLED:
-            self.archive = Archive(domain.dim, 3 * neighbourhood_size(domain.dim))
+            self.archive = Archive(domain.dim, archive_size(domain.dim))
             if survey_length(task, settings.sigma):
                 self.survey = Survey(task, settings.sigma)
         continuous = not domain.discrete.any() and (domain.low < domain.high).any()
@@ -158,9 +158,9 @@ class PGPESearch(Search):
             return
         if not scout.n_sent:
             if survey is None or (survey.has_looked_around and self.best_loss < math.inf):
-                scout.send(self.best_point, self.best_loss)
+                scout.send(self.best_point, self.best_loss, self.n_told)
         elif survey is None and self.restarts.limit == math.inf:
-            scout.send(self.restarts.new_start(), math.inf)
+            scout.send(self.restarts.new_start(), math.inf, self.n_told)
 
     def _new_descent(self, mean: np.ndarray, first_tag: int) -> Descent:
         settings, domain = self.settings, self.task.domain
@@ -197,29 +197,31 @@ class PGPESearch(Search):
             self._learn_samples(told)
             return
         with OneThread():
-            if self.scout is not None and (self.scout.descent or max(tags) >= FIRST_TAG):
+            if self.scout is not None and (self.scout.route or max(tags) >= FIRST_TAG):
                 told = self._learn_slopes(self.scout, told)
             if len(told.tags):
                 self._learn_points(told)
             if self.settings.surrogate is None and self.n_told > SURROGATE_EVALS * self.task.domain.dim:
-                self.archive = self.scout = self.survey = self.descent.screen = None
+                self.archive = self.survey = self.descent.screen = None
+                if self.scout is not None:
+                    self.scout.may_model = False
             self._send_scout()
 
     def _learn_slopes(self, scout: Scout, told: Told) -> Told:
         """Give the scout its results, and return those that the other parts can use."""
-        slope = scout.descent
-        n_steps = slope.n_steps if slope else 0
+        route = scout.route
+        before = route.walk.loss if route else math.inf
         telling = scout.learn(told, self.best_loss)
-        if slope is not None:
-            if self.restarts.far(slope.point).any():
+        if route is not None and ((walk := route.walk).loss < before or not scout.route):
+            if self.restarts.far(walk.point).any():
                 scout.recall()
-            first = scout.n_sent == 1 and not self.n_restarts and not slope.polishing
-            if first and slope.n_steps > n_steps and slope.loss < self.descent.convergence.best:
-                self.descent.move_to(slope.point)
-            if slope.smooth and not scout.descent:
-                self.restarts.note_end(slope.point)
+            first = scout.n_sent == 1 and not self.n_restarts and not walk.polishing
+            if first and walk.n_steps and walk.loss < self.descent.convergence.best:
+                self.descent.move_to(walk.point)
+            if route.slope.smooth and not scout.route:
+                self.restarts.note_end(walk.point)
                 if self.survey is not None:
-                    self.survey.learn(slope.point[None], np.array([slope.loss]), self.descent)
+                    self.survey.learn(walk.point[None], np.array([walk.loss]), self.descent)
         return told if len(telling) == len(told.tags) else told.take(telling)
 
     def _learn_points(self, told: Told) -> None:

@@ -104,6 +104,11 @@ class Domain:
         self.row_scale = self.scale * self.units(self.start)
         self.row_scale[self._logs] = self.row_low[self._logs]
 
+    @property
+    def confined(self) -> bool:
+        """Whether a point may be evaluated elsewhere than it was proposed."""
+        return self.has_bounds or not self.plain or self.constraints is not None
+
     def _inside(self) -> np.ndarray:
         """The centre of the box; where it is open, 0 or a place clear of the one side."""
         with np.errstate(all="ignore"):

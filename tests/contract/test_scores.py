@@ -26,7 +26,7 @@ def test_an_objective_that_always_fails_is_an_error(make):
 @pytest.mark.parametrize("infinity", [np.inf, -np.inf])
 def test_failed_points_rank_last_under_strict_floating_point_errors(make, infinity):
     def f(x):
-        return np.nan if x[0] > 1 else infinity if x[1] > 1 else -sum(v * v for v in x.tolist())
+        return np.nan if x[0] > 1 else infinity if not -0.2 < x[1] < 1 else -sum(v * v for v in x.tolist())
 
     with np.errstate(all="raise"), pytest.warns(UserWarning, match="evaluations failed") as caught:
         optimizer = make(x0=[0.99, 0.99], max_evals=300).fit(f)

@@ -1,4 +1,4 @@
-"""A BFGS model of the curvature, whose first guess can be revised."""
+"""A BFGS model of the curvature, whose first guess can be revised, and which a measurement can replace."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from scipy.linalg import lapack
 UNEXPLORED_GAIN, MOST_BOLDNESS = 0.1, 1e6
 #: The model's eigenvalues stay above this share of the largest.
 LEAST_EIGENVALUE = 1e-15
+#: Measured curvatures count as at least this share of the largest, and promise up to this many recent gains.
+LEAST_MEASURED, MOST_PROMISE = 1e-8, 10.0
 
 
 class Curvature:
@@ -37,6 +39,29 @@ class Curvature:
             matrix += half
             matrix += half.T
         self.softness = max(self.softness, float(step.dot(unit)))
+
+    def replace(self, directions: np.ndarray, hessian: np.ndarray, gradient: np.ndarray, gain: float) -> bool:
+        """Take on a ``hessian`` that was measured in units of ``directions``. Returns whether it is usable.
+
+        Only across the slope is it made convex by absolute values. Along the slope, the curvature depends on
+        how the loss is scaled, and a step may promise only a few times ``gain``.
+        """
+        slopes = directions.dot(gradient)
+        if not (np.isfinite(hessian).all() and np.isfinite(slopes).all() and slopes.any()):
+            return False
+        basis = np.linalg.qr(slopes[:, None], mode="complete")[0].T
+        hessian, directions = basis.dot(hessian).dot(basis.T), basis.dot(directions)
+        values, vectors = np.linalg.eigh(hessian[1:, 1:])
+        if not values.any():
+            return False
+        scaled = (
+            vectors.T / np.sqrt(np.maximum(np.abs(values), LEAST_MEASURED * np.abs(values).max()))[:, None]
+        )
+        across, coupling = scaled.dot(directions[1:]), scaled.dot(hessian[0, 1:])
+        along = max(abs(hessian[0, 0] - coupling.dot(coupling)), slopes.dot(slopes) / (MOST_PROMISE * gain))
+        root = np.vstack([(directions[0] - coupling.dot(across)) / math.sqrt(along), across])
+        self.learnt, self.unexplored = root.T.dot(root), np.zeros_like(hessian)
+        return True
 
     def revise(self, gradient: np.ndarray, gain: float, length: float) -> bool:
         """Choose the guess: from the last ``gain``, or before any curvature for a step of this ``length``.
@@ -67,7 +92,5 @@ class Curvature:
 
     def directions(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The model's axes among the ``chosen`` coordinates, and its softness along each."""
-        if chosen.all():
-            return self.axes, self.values
         values, vectors, _ = lapack.dsyevd(self.inverse[np.ix_(chosen, chosen)])
         return vectors.T, np.abs(values)

@@ -55,6 +55,12 @@ class Regression:
         inverse = lapack.dtrtri(self.factor[-n:, -n:], lower=1)[0]
         return self.targets[-n:] - self.weights[-n:] / squared_lengths(inverse.T)
 
+    def surprise(self, n: int) -> float:
+        """The negative log likelihood of the last ``n`` targets given the others, at the likeliest scale."""
+        factor = self.factor[-n:, -n:]
+        errors = self.weights[-n:].dot(factor)
+        return float(np.log(factor.diagonal()).sum()) + 0.5 * n * math.log(errors.dot(errors) + 1e-300)
+
     def explained(self, cross: np.ndarray) -> np.ndarray:
         """Rows whose inner products are the covariance that the data explains, for kernel rows ``cross``."""
         return blas.dtrsm(1.0, self.factor, cross.T, lower=1).T

@@ -12,6 +12,16 @@ FIRST_CUT, LATER_CUT = 0.01, 0.1
 PATIENCE, MOST_STEPS = 8, 12
 #: A wall rises this many times as much as a parabola would.
 WALL = 100.0
+#: Where the loss falls on past the parabola's vertex, the next step is this many times the longest.
+FALLING_GROWTH = 4.0
+
+
+def parabola(places: list[float], losses: list[float]) -> tuple[float, float]:
+    """The vertex and the leading coefficient through three points; with no minimum, the first is inf."""
+    (a, b, c), (fa, fb, fc) = places, losses
+    secant = (fb - fa) / (b - a)
+    curvature = ((fc - fb) / (c - b) - secant) / (c - a)
+    return (0.5 * (a + b) - secant / (2 * curvature) if curvature > 0 else math.inf), curvature
 
 
 class LineSearch:
@@ -21,6 +31,8 @@ class LineSearch:
         self.slope, self.tolerance = slope, tolerance
         self.steps, self.losses = [0.0], [loss]
         self.best = self.n_rounds = 0
+        #: Whether the last round brought no gain.
+        self.missed = False
 
     def add(self, steps: list[float], losses: list[float]) -> None:
         for step, loss in zip(steps, losses, strict=True):
@@ -28,6 +40,7 @@ class LineSearch:
             self.steps.insert(place, step)
             self.losses.insert(place, loss)
         self.best = self.losses.index(min(self.losses))
+        self.missed = self.steps[self.best] not in steps
         self.n_rounds += 1
 
     @property
@@ -44,15 +57,14 @@ class LineSearch:
         steps, losses, best = self.steps, self.losses, self.best
         if best and losses[best + 1 : best + 2] == [losses[best]]:
             return None
+        if self.missed and best == len(steps) - 1 and self.n_rounds < PATIENCE:
+            return FALLING_GROWTH * steps[best]
         if best == 0 or len(steps) == 2:
             curvature = (losses[1] - losses[0] - self.slope * steps[1]) / steps[1] / steps[1]
             vertex = -self.slope / (2 * curvature) if curvature > 0 else math.inf
         else:
-            middle = min(best, len(steps) - 2)
-            (a, b, c), (fa, fb, fc) = steps[middle - 1 : middle + 2], losses[middle - 1 : middle + 2]
-            secant = (fb - fa) / (b - a)
-            curvature = ((fc - fb) / (c - b) - secant) / (c - a)
-            vertex = 0.5 * (a + b) - secant / (2 * curvature) if curvature > 0 else math.inf
+            first = min(best, len(steps) - 2) - 1
+            vertex, curvature = parabola(steps[first : first + 3], losses[first : first + 3])
         if best == 0:
             cut = FIRST_CUT if self.n_rounds == 1 and losses[1] < math.inf else LATER_CUT
             step = min(max(vertex, cut * steps[1]), 0.5 * steps[1])

@@ -47,6 +47,11 @@ def neighbourhood_size(dim: int) -> int:
     return int(min(MOST_NEIGHBOURS, max(LEAST_NEIGHBOURS, PER_COEFFICIENT * (dim + 1) * (dim + 2) / 2)))
 
 
+def archive_size(dim: int) -> int:
+    """How many of the newest points the neighbours are chosen from."""
+    return 3 * neighbourhood_size(dim)
+
+
 class LocalModel:
     """Kernel ridge regression on the evaluated points nearest to the mean, in whitened coordinates."""
 
@@ -62,7 +67,7 @@ class LocalModel:
         self.centre = self.transform = self.best_point = np.empty(0)
 
     def fit(self, archive: Archive, gaussian: Gaussian) -> None:
-        points, losses = archive.newest(3 * self.size)
+        points, losses = archive.newest(archive.capacity)
         self.quality = -1.0
         if len(points) < gaussian.dim + 3:
             return

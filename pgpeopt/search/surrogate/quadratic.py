@@ -27,7 +27,7 @@ def trust_damping(slopes: np.ndarray, curvatures: np.ndarray, radius: float) -> 
 def least_point(domain: Domain, centre: np.ndarray, axes: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The point ``centre + u @ axes`` of the domain at which ``slopes @ u + u @ u / 2`` is least."""
     point = centre - slopes.dot(axes)
-    if domain.plain and not domain.has_bounds and domain.constraints is None:
+    if not domain.confined:
         return point
     size = math.sqrt(slopes.dot(slopes))
     if not 0 < size < math.inf or not np.isfinite(axes).all():

@@ -1,11 +1,11 @@
-"""Sends out slope descents while they pay, and hands out their points, whose results may be late or lost."""
+"""Sends out local searches while they pay, and hands out their points, whose results may be late or lost."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from pgpeopt.search.base import Task, Told
-from pgpeopt.search.surrogate.slope import SlopeDescent
+from pgpeopt.search.surrogate.route import Route
 
 #: The scouts' tags start here, clear of all others.
 FIRST_TAG = 2**40
@@ -23,11 +23,13 @@ PATIENCE, MOST_REPEATS = 3, 2
 
 
 class Scout:
-    """One `SlopeDescent` at a time, and which of its points are out."""
+    """One `Route` at a time, and which of its points are out."""
 
     def __init__(self, task: Task, sigma: np.ndarray) -> None:
         self.task, self.sigma = task, sigma
-        self.descent: SlopeDescent | None = None
+        self.route: Route | None = None
+        #: Whether routes may take a trust region, and whether this one's points were evaluated alone.
+        self.may_model = self.serial = True
         self.n_sent = self.n_smooth = self.n_evals = 0
         #: The evaluations that it may still spend on short steps.
         self.credit = 0.0
@@ -35,7 +37,7 @@ class Scout:
         self._begin_step()
 
     def _begin_step(self) -> None:
-        self.queue = list(range(len(self.descent.points))) if self.descent else []
+        self.queue = list(range(len(self.route.walk.points))) if self.route else []
         #: The place among the descent's points for each tag that is out.
         self.out: dict[int, int] = {}
         self.overtaken = self.n_repeats = self.widest = 0
@@ -48,61 +50,64 @@ class Scout:
     def due(self, n_told: int) -> bool:
         """Whether to send one now, after ``n_told`` evaluations of all kinds."""
         task = self.task
-        if self.descent or task.noisy or task.max_evals - n_told < LEAST_STEPS * (task.domain.dim + 2):
+        if self.route or task.noisy or task.max_evals - n_told < LEAST_STEPS * (task.domain.dim + 2):
             return False
         share = SCOUTING_SHARE * (self.n_smooth + BENEFIT_OF_DOUBT) / (self.n_sent + BENEFIT_OF_DOUBT)
         # Each counts as a step at least, so that those that end at once are not sent over and over.
         return self.n_evals + self.n_sent * (task.domain.dim + 2) <= share * (n_told - self.n_evals)
 
-    def send(self, start: np.ndarray, loss: float) -> None:
+    def send(self, start: np.ndarray, loss: float, n_told: int) -> None:
         """``loss`` is that of ``start``, or infinite where it is still to be evaluated."""
         domain = self.task.domain
         start = domain.evaluated(start[None])[0]
-        self.descent = SlopeDescent(self.task, start, self.sigma)
+        self.route = Route(self.task, start, self.sigma, self.task.max_evals - n_told, not self.n_sent)
+        self.serial = self.may_model and self.task.width == 1
         self.n_sent += 1
         self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))
         self._begin_step()
         if loss < np.inf:
-            self.descent.losses[self.queue.pop(0)] = loss
+            self.route.walk.losses[self.queue.pop(0)] = loss
 
     def recall(self) -> None:
-        self.descent = None
+        self.route = None
         self._begin_step()
 
     def propose(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to ``n`` of the points in the queue."""
-        assert self.descent is not None
+        assert self.route is not None
         places, self.queue = self.queue[:n], self.queue[n:]
         tags = np.arange(self.next_tag, self.next_tag + len(places))
         self.out.update(zip(tags.tolist(), places, strict=True))
         self.next_tag += len(places)
-        return self.descent.points[places], tags
+        return self.route.walk.points[places], tags
 
     def learn(self, told: Told, rival: float) -> list[int]:
         """Take its own of these results. Return the positions of those for the other parts.
 
         Of its own they get only the first: the rest cluster, and would narrow the models to one spot.
         """
-        descent, telling = self.descent, []
+        route, telling = self.route, []
         for i, (loss, tag) in enumerate(zip(told.losses.tolist(), told.tags.tolist(), strict=True)):
             if tag < FIRST_TAG:
                 telling.append(i)
                 self.credit += 1
-            elif descent and (place := self.out.pop(tag, None)) is not None:
-                descent.points[place], descent.losses[place] = told.points[i], loss
+                self.serial = False
+            elif route and (place := self.out.pop(tag, None)) is not None:
+                walk = route.walk
+                walk.points[place], walk.losses[place] = told.points[i], loss
                 self.n_evals += 1
-                self.credit -= descent.polishing
+                self.credit -= walk.polishing
                 self.overtaken = -len(told.tags)
-                if place == 0 and descent.stage == "probe":
+                if place == 0 and walk.stage == "probe":
                     telling.append(i)
-        if descent and not self.queue:
+        if route and not self.queue:
             if self.out:
                 self._wait(len(told.tags))
             else:
-                descent.advance(rival)
+                route.advance(rival, self.serial)
                 self._begin_step()
-        if descent and (descent.stage == "over" or self.task.noisy or self.n_repeats > MOST_REPEATS):
-            self.n_smooth += descent.smooth
+        if route and (route.over or self.task.noisy or self.n_repeats > MOST_REPEATS):
+            self.n_smooth += route.slope.smooth
             self.recall()
         return telling
 

@@ -13,8 +13,10 @@ from pgpeopt.search.surrogate.local import LocalModel
 from pgpeopt.space.domain import Domain
 
 #: By the model's rank agreement, tuned on BBOB's instances 1 to 5: where it starts to rank the population,
-#: and the same under noise, or where the workers can evaluate all of it at once anyway;
-TRUSTED, TRUSTED_WARILY = 0.0, 0.6
+#: from the first of these dimensions to the second;
+TRUSTED, TRUSTED_DIMS = (0.0, 0.4), (5, 15)
+#: the same under noise, or where the workers can evaluate all of it at once anyway;
+TRUSTED_WARILY = 0.6
 #: where the share of the population that is evaluated starts to fall, and where one sample is enough;
 DOUBTFUL, CERTAIN, MOST_EVALUATED = 0.3, 0.8, 0.3
 #: where its optimum is evaluated too; and where it moves the mean and reshapes the covariance.
@@ -36,14 +38,17 @@ class Screen:
         self.model, self.archive, self.first_sigma = LocalModel(domain), archive, first_sigma
         #: The model's quality, smoothed over updates.
         self.trust = -1.0
+        self.least_trust = float(np.interp(domain.dim, TRUSTED_DIMS, TRUSTED))
         self.rest = self.next_rest = 0
+        #: Where the population's samples would be evaluated, if it was drawn at once. Repairs are slow.
+        self.population: np.ndarray | None = None
         self.optimum: np.ndarray | None = None
         self.shape: np.ndarray | None = None
         #: The last optimum where it turned out the best point, and the whitened length of its step.
         self.success: tuple[np.ndarray, float] | None = None
 
     def trusted(self, wary: bool, population: int) -> bool:
-        least = TRUSTED_WARILY if wary else TRUSTED
+        least = TRUSTED_WARILY if wary else self.least_trust
         return self.model.quality > -1 and self.trust > least and population <= self.model.size
 
     def wanted(self, population: int) -> int:
@@ -59,7 +64,9 @@ class Screen:
 
     def order(self, points: np.ndarray, domain: Domain, first: bool) -> np.ndarray:
         """The most promising first, and ahead of the first of a population the model's optimum."""
-        points = points[self.model.predict(domain.evaluated(points)).argsort(kind="stable")]
+        evaluated = domain.evaluated(points)
+        self.population = evaluated if first else None
+        points = points[self.model.predict(evaluated).argsort(kind="stable")]
         return np.vstack([self.optimum, points]) if first and self.optimum is not None else points
 
     def refit(self, told: Told, gaussian: Gaussian, domain: Domain, wary: bool, population: int) -> None:

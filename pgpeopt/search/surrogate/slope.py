@@ -1,25 +1,19 @@
-"""Where the loss is smooth, tiny perturbations give its exact slope, and a quasi-Newton model leads.
-
-This is PGPE's estimator as sigma goes to 0: with orthogonal samples and the loss at the mean for a
-baseline, the one-sided estimate is a forward difference and the symmetric one a central difference.
-"""
+"""Where the loss is smooth, tiny perturbations give its exact slope, and a quasi-Newton model leads."""
 
 from __future__ import annotations
 
 import math
 
 import numpy as np
-from scipy.linalg import lapack
 
 from pgpeopt.search.base import Task
 from pgpeopt.search.convergence import negligible
 from pgpeopt.search.surrogate.curvature import Curvature
+from pgpeopt.search.surrogate.differences import PERTURBATION, Differences
 from pgpeopt.search.surrogate.line import LineSearch
 from pgpeopt.search.surrogate.quadratic import least_point
+from pgpeopt.search.surrogate.walk import Walk
 
-#: The first perturbation, in sigmas. Later ones lie within these factors of it, and are this share of
-#: the length along which the model changes by the last gain. Central differences take longer ones.
-PERTURBATION, PERTURBATION_RANGE, PERTURBATION_SHARE, CENTRAL_FACTOR = 1e-7, (0.01, 100.0), 1e-3, 30.0
 #: A slope that would change the loss by this many times its size within one sigma may be noise.
 SUSPECT_SLOPE = 300.0
 #: The first trial step is at most this many typical samples long, or this many times the last step.
@@ -30,28 +24,31 @@ LINE_TOLERANCE = 0.3
 ROUGH_SHARE = 0.1
 #: A slope cannot lead along a wall, so this many steps in a row that end at one end the descent.
 MOST_WALLED = 3
-#: A step is short below this share of a typical sample, and three gain little below this share of the loss.
-SHORT_STEP, SLIGHT_GAIN = 0.01, 0.003
 #: With several workers, these multiples of a step are tried at once.
 MULTIPLES = (1.0, 0.3, 2.5, 0.05)
 #: Three steps end a descent by the Gaussian's rules for its losses, or when they gain less than this share of
 #: all its gains, and the last is shorter than this.
 SETTLED_SHARE, SETTLED_STEP = 1e-15, 1e-11
+#: The curvature is measured once, when a step still gains this share of the last but two, if that takes at
+#: most the second share of the evaluations left, and there are no more parameters than the third number.
+SLOW_SHARE, MEASURING_SHARE, MOST_MEASURED = 0.2, 0.2, 30
 
 
-class SlopeDescent:
-    """BFGS from one point. It offers ``points``, and moves on once all their ``losses`` are in.
+class SlopeDescent(Walk):
+    """BFGS from one point, with ``budget`` evaluations left in the run.
 
-    Lengths are in units of ``sigma``. Its ``stage`` is "probe", "halfway", "slope", "line" or "over".
+    Lengths are in units of ``sigma``. Its ``stage`` is "probe", "halfway", "slope", "curvature" or "line".
     """
 
-    def __init__(self, task: Task, start: np.ndarray, sigma: np.ndarray) -> None:
-        self.task, self.sigma = task, sigma
-        self.free = np.flatnonzero(task.domain.low < task.domain.high)
-        size = len(self.free)
-        self.point, self.loss = start, math.inf
-        self.central = False
-        self.n_steps = self.n_walled = 0
+    def __init__(self, task: Task, start: np.ndarray, sigma: np.ndarray, budget: float) -> None:
+        super().__init__(start, math.inf)
+        self.task = task
+        free = np.flatnonzero(task.domain.low < task.domain.high)
+        self.size = size = len(free)
+        self.may_measure = 1 < size <= MOST_MEASURED and size * (size + 3) / 2 <= MEASURING_SHARE * budget
+        self.n_walled = 0
+        #: The point that the last step left, and its loss.
+        self.left = start, math.inf
         self.gains: list[float] = []
         self.step = self.gradient = self.direction = np.zeros(size)
         self.curvature = Curvature(size)
@@ -59,30 +56,41 @@ class SlopeDescent:
         mirror = task.rng.standard_normal(size) / math.sqrt(size)
         mirror[0] += 1
         self.curvature.axes -= np.outer(mirror, 2 * mirror / mirror.dot(mirror))
+        self.differences = Differences(task.domain, sigma, free, self.curvature)
         self.line = LineSearch(0.0, 0.0, 0.0)
         self.trial_steps, self.best_trial = [1.0], start
-        self.samples, self.sample_losses = self._perturbed(), np.zeros(size)
+        self.samples, self.sample_losses = self.differences.for_slope(start, 0.0), np.zeros(size)
         self._offer("probe", np.array([start, self.samples[0]]))
 
     @property
     def smooth(self) -> bool:
-        """Whether it got anywhere. If not, the loss is flat, noisy or rippled at this scale."""
+        """Whether it got anywhere. If not, the loss is flat, noisy or rippled at the scale of its samples."""
         return len(self.gains) > 1
 
     @property
-    def polishing(self) -> bool:
-        """Whether its steps have become short, and change only the loss's later digits."""
-        slight = self.smooth and sum(self.gains[-3:]) < SLIGHT_GAIN * abs(self.loss)
-        return slight and bool(self.step.dot(self.step) < SHORT_STEP**2 * len(self.step))
+    def recent_gain(self) -> float:
+        return sum(self.gains[-3:]) if len(self.gains) > 2 else math.inf
 
-    def _offer(self, stage: str, points: np.ndarray) -> None:
-        self.stage, self.points, self.losses = stage, points, np.full(len(points), math.nan)
+    @property
+    def recent_step(self) -> float:
+        return math.sqrt(self.step.dot(self.step) / self.size)
+
+    def resume(self, point: np.ndarray, loss: float, go_on: bool) -> None:
+        """Take on a better point that a detour has found."""
+        self.gains.append(self.loss - loss)
+        self._move(point, loss)
+        self.step = np.zeros(self.size)
+        if go_on:
+            self._resample()
+        else:
+            self._end()
 
     def advance(self, rival: float) -> None:
-        """All ``losses`` are in, and ``points`` are as evaluated. ``rival`` is the least loss known."""
         points, losses = self.points, self.losses
         if self.stage == "line":
             self._follow_line(rival)
+        elif self.stage == "curvature":
+            self._measure()
         elif not np.isfinite(losses).all():
             self._end()
         elif self.stage == "probe":
@@ -105,130 +113,93 @@ class SlopeDescent:
             self.samples[-len(points) :], self.sample_losses[-len(points) :] = points, losses
             self._turn()
 
-    def _end(self) -> None:
-        self._offer("over", self.points[:0])
-
     def _sample_from(self, first: int) -> None:
         if first < len(self.samples):
             self._offer("slope", self.samples[first:].copy())
         else:
             self._turn()
 
-    def _perturbed(self) -> np.ndarray:
-        """Points around the current one, along the model's axes, so that stiff directions spoil no others."""
-        domain, free, sigma = self.task.domain, self.free, self.sigma[self.free]
-        first = max(PERTURBATION, 1e-12 * float(np.abs(self.point[free] / sigma).max()))
-        first *= CENTRAL_FACTOR if self.central else 1.0
-        below, above = (self.point - domain.low)[free] / sigma, (domain.high - self.point)[free] / sigma
-        # Beside a bound, a parameter moves alone and inwards.
-        clear = np.minimum(below, above) > 2 * PERTURBATION_RANGE[1] * first
-        basis, softness = (
-            np.diag(np.where(below > above, -1.0, 1.0)),
-            self.curvature.inverse.diagonal().copy(),
-        )
-        if clear.any():
-            basis[np.ix_(clear, clear)], softness[clear] = self.curvature.directions(clear)
-        lengths = np.full(len(free), first)
-        if self.curvature.softness:
-            wanted = PERTURBATION_SHARE * np.sqrt(np.abs(softness) * self.gains[-1])
-            lengths = np.clip(wanted, first * PERTURBATION_RANGE[0], first * PERTURBATION_RANGE[1])
-        offsets = np.zeros((len(free), domain.dim))
-        offsets[:, free] = basis * lengths[:, None] * sigma
-        if domain.constraints is not None:
-            offsets = domain.constraints.turn_inwards(self.point, offsets, self.sigma)
-        if self.central:
-            offsets = np.vstack([offsets, -offsets if domain.constraints is None else 2 * offsets])
-            offsets[len(free) :][~clear] = 2 * offsets[: len(free)][~clear]
-        return self.point + offsets
-
-    def _estimate_gradient(self) -> np.ndarray:
-        size = len(self.free)
-        offsets = ((self.samples - self.point) / self.sigma)[:, self.free]
-        changes = self.sample_losses - self.loss
-        if self.central:
-            # The second point of each direction cancels the curvature, on whichever side it lies.
-            share = (offsets[:size] ** 2).sum(axis=1) / (offsets[size:] ** 2).sum(axis=1)
-            offsets, changes = (
-                offsets[:size] - share[:, None] * offsets[size:],
-                changes[:size] - share * changes[size:],
-            )
-        elif self.curvature.softness:
-            changes = changes - self.curvature.bend(offsets)
-        _, _, gradient, singular = lapack.dgesv(offsets, changes)
-        return gradient * math.nan if singular else gradient
+    def _resample(self) -> None:
+        self.samples = self.differences.for_slope(self.point, self.gains[-1])
+        self.sample_losses = np.zeros(len(self.samples))
+        self._sample_from(0)
 
     def _turn(self) -> None:
         """Learn the curvature from the new slope."""
-        gradient = self._estimate_gradient()
+        gradient = self.differences.slope(self.samples - self.point, self.sample_losses - self.loss)
         if not (np.isfinite(gradient).all() and gradient.any()):
             return self._end()
         self.curvature.learn(self.step, gradient - self.gradient)
         self.gradient = gradient
-        self._set_out()
+        self._set_out(self.gains[-1] if self.gains else 0.0)
 
-    def _set_out(self) -> None:
-        """Start a line search along the model's step."""
-        gradient, sigma, size = self.gradient, self.sigma[self.free], len(self.free)
-        stretched = STEP_GROWTH * float(np.linalg.norm(self.step))
-        first_length = max(math.sqrt(size), stretched)
-        if not self.curvature.revise(gradient, self.gains[-1] if self.gains else 0.0, first_length):
+    def _measure(self) -> None:
+        """Put the measured curvature in place of the learnt one."""
+        offsets, changes = self.points[: 2 * self.size] - self.point, self.losses - self.loss
+        gradient = self.differences.slope(offsets, changes[: 2 * self.size])
+        directions, hessian = self.differences.narrow(offsets[: self.size]), self.differences.bends(changes)
+        if not self.curvature.replace(directions, hessian, gradient, self.recent_gain):
+            return self._resample()
+        self.gradient = gradient
+        self._set_out(math.inf)
+
+    def _set_out(self, gain: float) -> None:
+        """Start a line search along the model's step, which may gain a few times ``gain``."""
+        gradient, size = self.gradient, self.size
+        stretched = STEP_GROWTH * math.sqrt(self.step.dot(self.step))
+        if not self.curvature.revise(gradient, gain, max(math.sqrt(size), stretched)):
             return self._end()
         root = self.curvature.root()
-        axes = np.zeros((size, self.task.domain.dim))
-        axes[:, self.free] = root * sigma
-        target = least_point(self.task.domain, self.point, axes, root.dot(gradient))
-        self.direction = (target - self.point)[self.free] / sigma
+        target = least_point(self.task.domain, self.point, self.differences.widen(root), root.dot(gradient))
+        self.direction = self.differences.narrow(target - self.point)
         slope = float(gradient.dot(self.direction))
         if not -math.inf < slope < 0:
             return self._stall()
         step = 1.0
         if self.gains:
             longest = max(LONGEST_STEP * math.sqrt(size), stretched)
-            step = min(step, longest / float(np.linalg.norm(self.direction)), 4 * self.gains[-1] / -slope)
+            step = min(step, longest / float(np.linalg.norm(self.direction)), 4 * gain / -slope)
         self.line = LineSearch(self.loss, slope, LINE_TOLERANCE / (size + 1))
         self._try(step)
 
     def _try(self, step: float) -> None:
         steps = [step * multiple for multiple in MULTIPLES[: self.task.width]]
         self.trial_steps = [each for each in steps if each not in self.line.steps]
-        points = np.tile(self.point, (len(self.trial_steps), 1))
-        points[:, self.free] += np.outer(self.trial_steps, self.direction * self.sigma[self.free])
-        self._offer("line", points)
+        offsets = np.array(self.trial_steps)[:, None] * self.direction
+        self._offer("line", self.point + self.differences.widen(offsets))
 
     def _follow_line(self, rival: float) -> None:
-        line = self.line
-        if self.losses.min() < line.losses[line.best]:
-            self.best_trial = self.points[self.losses.argmin()]
-        line.add(self.trial_steps, self.losses.tolist())
+        line, losses, gains = self.line, self.losses.tolist(), self.gains
+        if min(losses) < line.losses[line.best]:
+            self.best_trial = self.points[losses.index(min(losses))]
+        line.add(self.trial_steps, losses)
         step = line.next_step()
         if step is not None:
             return self._try(step)
         if line.best == 0:
             return self._stall()
-        gain, self.step = (
-            self.loss - line.losses[line.best],
-            ((self.best_trial - self.point) / self.sigma)[self.free],
-        )
-        self.point, self.loss = self.best_trial, line.losses[line.best]
-        self.n_steps += 1
-        if len(self.gains) < 2 and gain < ROUGH_SHARE * -self.gradient.dot(self.step):
+        gain = self.loss - line.losses[line.best]
+        self.step = self.differences.narrow(self.best_trial - self.point)
+        self.left = self.point, self.loss
+        self._move(self.best_trial, line.losses[line.best])
+        if len(gains) < 2 and gain < ROUGH_SHARE * -self.gradient.dot(self.step):
             return self._end()
-        self.gains.append(gain)
-        recent = sum(self.gains[-3:]) if len(self.gains) > 2 else math.inf
-        settled = recent < SETTLED_SHARE * sum(self.gains) and np.abs(self.step).max() < SETTLED_STEP
+        gains.append(gain)
+        recent = self.recent_gain
+        settled = recent < SETTLED_SHARE * sum(gains) and np.abs(self.step).max() < SETTLED_STEP
         self.n_walled = self.n_walled + 1 if line.walled else 0
         if settled or self.n_walled >= MOST_WALLED or recent < negligible(self.loss, rival):
             return self._end()
+        if self.may_measure and len(gains) > 2 and gain > SLOW_SHARE * gains[-3]:
+            points = self.differences.for_curvature(self.point, max(abs(self.loss), recent))
+            if points is not None:
+                self.may_measure = False
+                return self._offer("curvature", points)
         self._resample()
 
     def _stall(self) -> None:
         """No step helps. Forward differences may be too coarse; if central ones are too, this is the end."""
-        if self.central or not self.gains:
+        if self.differences.central or not self.gains:
             return self._end()
-        self.central, self.step = True, np.zeros(len(self.free))
+        self.differences.central, self.step = True, np.zeros(self.size)
         self._resample()
-
-    def _resample(self) -> None:
-        self.samples = self._perturbed()
-        self.sample_losses = np.zeros(len(self.samples))
-        self._sample_from(0)
