@@ -18,15 +18,15 @@ FIELDS = ("score", "tag", "steps", "iteration", "restart", "step_size")
 SCORE, TAG, STEPS, FIRST_PARAMETER = 0, 1, 2, len(FIELDS)
 UNFINISHED = "cut short by max_steps"
 #: A table of this many bytes is resized in place by that share, as allocators remap such blocks and copy
-#: nothing. A smaller one is copied to twice its length, or to that many times on the way to a budget.
-REMAPPED_BYTES, GROWTH, MOST_GROWTH = 2**25, 0.125, 8
+#: nothing. A smaller one is copied to one that is many times as long, whose spare pages stay untouched.
+REMAPPED_BYTES, GROWTH, SMALL_GROWTH = 2**25, 0.125, 8
 
 
 class History:
     """A table that grows at a constant cost per evaluation."""
 
     def __init__(self, dim: int, budget: float) -> None:
-        #: The evaluations that the run set out to make; infinite if unknown.
+        #: The evaluations that the run set out to make, which the table need not pass.
         self.budget = budget
         self.keeps_rows = dim <= MOST_KEPT_PARAMETERS
         self.table = np.empty((64, FIRST_PARAMETER + dim * self.keeps_rows))
@@ -75,7 +75,7 @@ class History:
 
     def _grow(self, end: int) -> None:
         length, width = self.table.shape
-        wanted = min(MOST_GROWTH * length, self.budget) if end <= self.budget < math.inf else 2 * length
+        wanted = min(SMALL_GROWTH * length, self.budget if end <= self.budget else math.inf)
         remapped = REMAPPED_BYTES // (self.table.itemsize * width) + 1
         shape = (int(max(end + GROWTH * end, min(wanted, remapped))), width)
         if self.table.nbytes >= REMAPPED_BYTES:

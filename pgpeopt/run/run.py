@@ -40,7 +40,7 @@ class Run:
         self.problem, self.search, self.limits = problem, search, limits
         self.space, self.sign, self.max_cost = problem.space, problem.sign, problem.traits.max_cost
         self.task: Task = search.task
-        self.history = History(self.space.domain.dim, limits.evals if limits.given else math.inf)
+        self.history = History(self.space.domain.dim, limits.evals)
         self.pending = Pending()
         self.matcher = Matcher(self.pending, self.space.domain)
         self.novelty = Novelty(self.space.domain)
