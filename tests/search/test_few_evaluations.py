@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import rosen
 from scipy.stats import ortho_group
 
-from pgpeopt import PGPE
+from pgpeopt import PGPE, Real
 
 
 def evaluations(objective, x0, target=1e-8, sigma=1.0, **options):
@@ -79,15 +79,59 @@ class TestEffectsThatAddUp:
         least = 4 / (1 / 50 + 1 + 10 ** (-3 / 7))
         assert evaluations(objective, np.zeros(8), least + 1e-8) < 500
 
+    @pytest.mark.parametrize(("low", "high"), [(0.3, 5), (0.2, 20)])
+    def test_log_scales_whose_ends_come_back_a_bit_off(self, low, high):
+        centre = np.exp(np.linspace(-2, 3, 5))
 
-def test_slow_slopes_are_helped_by_a_measured_curvature():
+        def objective(**params):
+            return float((np.log(list(params.values()) / centre) ** 2).sum())
+
+        space = dict.fromkeys("abcde", Real(low, high, log=True))
+        run = PGPE(space=space, direction="minimize", max_evals=400, random_state=0).fit(objective)
+        assert list(run.best_params_.values()) == pytest.approx(centre.clip(low, high))
+
+    @pytest.mark.parametrize("seed", range(3))
+    def test_a_rig_that_rounds_is_not_asked_the_same_over_and_over(self, seed):
+        run = PGPE(1.0, x0=np.zeros(5), direction="minimize", max_evals=300, noise=False, random_state=seed)
+        asked = []
+        while run.stop_reason_ is None:
+            batch = run.ask()
+            asked += map(tuple, batch)
+            rounded = batch.round(9)
+            run.tell(rounded, np.sqrt(np.abs(rounded - np.arange(1, 6) / 7)).sum(axis=1), asked=batch)
+        assert len(set(asked)) == len(asked)
+
+
+class TestMeasuredCurvature:
     rotation = ortho_group.rvs(10, random_state=1)
 
-    def lopsided(x):
-        z = rotation @ (x - 0.3)
+    def lopsided(self, x):
+        z = self.rotation @ (x - 0.3)
         return float(((np.where(z > 0, 100, 1) * z) ** 2).sum())
 
-    assert evaluations(lopsided, np.full(10, 2.0)) < 700
+    def test_helps_slow_slopes(self):
+        assert evaluations(self.lopsided, np.full(10, 2.0)) < 700
+
+    def test_on_a_log_scale(self):
+        def objective(**params):
+            return self.lopsided(np.log10(list(params.values())))
+
+        space, start = (dict.fromkeys("abcdefghij", each) for each in (Real(1e-20, 1e20, log=True), 100.0))
+        assert evaluations(objective, start, space=space) < 700
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_too_short_for_floats_are_not_evaluated(seed, batch_size):
+    seen = []
+
+    def cone(x):
+        seen.append(tuple(x))
+        return float(np.linalg.norm(x - 1e6 - np.array([0.3, 0.7])))
+
+    options = {"direction": "minimize", "max_evals": 200, "noise": False, "batch_size": batch_size}
+    PGPE(1.0, x0=np.full(2, 1e6), random_state=seed, **options).fit(cone)
+    assert len(seen) - len(set(seen)) <= 3  # Separate descents may meet at the optimum itself.
 
 
 def test_a_descent_that_has_reached_rounding_makes_way_for_the_next():
@@ -98,3 +142,14 @@ def test_a_descent_that_has_reached_rounding_makes_way_for_the_next():
         PGPE(1.0, x0=np.zeros(2), direction="minimize", max_evals=1000, random_state=0).fit(offset).history_
     )
     assert history["restart"].max() >= 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curvature_that_overflows_leaves_the_candidates_finite(seed):
+    def objective(x):
+        assert np.isfinite(x).all()
+        return 1e290 * float(np.abs(x - [0.9, 0.8]).max())
+
+    options = {"bounds": [(-2, 0.5), (-0.5, 0.5)], "direction": "minimize", "max_evals": 150}
+    run = PGPE(0.01, x0=[-2.0, -0.3], random_state=seed, **options).fit(objective)
+    assert run.best_score_ == pytest.approx(0.4e290)

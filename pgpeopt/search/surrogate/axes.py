@@ -37,8 +37,8 @@ class AxisSearch(Walk):
         super().__init__(start, loss)
         self.task, self.sigma, (self.origin, self.origin_loss) = task, sigma, origin
         self.profiles: dict[int, Profile] = {}
-        #: The parameters that were last moved, and what their moves should gain together.
-        self.moved: list[int] = []
+        #: The parameters that were last moved, with their places, and what the moves should gain together.
+        self.moves: dict[int, float] = {}
         self.expected, self.n_unchecked = 0.0, 0
         #: The best of those moves alone, and its loss.
         self.fallback = start, loss
@@ -89,19 +89,18 @@ class AxisSearch(Walk):
             places |= {i: place for i, place in gaps.items() if place is not None}
         if not places:
             return self._end()
-        self.moved = list(places)
+        self.moves = places
         points = np.tile(self.point, (len(places), 1))
-        points[range(len(places)), self.moved] = list(places.values())
+        points[range(len(places)), list(places)] = list(places.values())
         self._offer("apart", points)
 
     def _join(self) -> None:
         changes, joined = self.losses - self.loss, self.point.copy()
         changes[changes > PENALTY * abs(self.origin_loss - self.loss)] = math.inf
-        places = self.points[range(len(changes)), self.moved]
-        for i, place, change in zip(self.moved, places.tolist(), changes.tolist(), strict=True):
-            self.profiles[i].add(place, change)
+        for (i, asked), point, change in zip(self.moves.items(), self.points, changes.tolist(), strict=True):
+            self.profiles[i].add(asked, point.item(i), change)
             if change < 0:
-                joined[i] = place
+                joined[i] = point[i]
         best, gaining = changes.argmin(), changes[changes < 0]
         self.fallback = self.points[best].copy(), float(self.losses[best])
         if len(gaining) > 1:
@@ -111,5 +110,5 @@ class AxisSearch(Walk):
             self._move(*self.fallback)
             self.n_unchecked += 1
             if self.n_unchecked >= MOST_UNCHECKED:
-                return self._split(self.moved[best])
+                return self._split(list(self.moves)[best])
         self._probe()

@@ -66,21 +66,26 @@ class Curvature:
     def revise(self, gradient: np.ndarray, gain: float, length: float) -> bool:
         """Choose the guess: from the last ``gain``, or before any curvature for a step of this ``length``.
 
-        Returns whether the model is usable.
+        Returns whether that worked. If not, as after an overflow, the last model stays.
         """
         steepness = math.hypot(*gradient.tolist())
         if not self.softness:
+            if not 0 < length / steepness < math.inf:
+                return False
             self.values = np.full(len(gradient), length / steepness)
             self.inverse = np.diag(self.values)
-            return bool(0 < self.values[0] < math.inf)
+            return True
         share = max(float((gradient / steepness).dot(self.unexplored).dot(gradient / steepness)), 1e-300)
         bold = min(UNEXPLORED_GAIN * gain / steepness / steepness / share, MOST_BOLDNESS * self.softness)
-        self.inverse = self.learnt + max(self.softness, bold) * self.unexplored
-        if not np.isfinite(self.inverse).all():
+        inverse = self.learnt + max(self.softness, bold) * self.unexplored
+        if not np.isfinite(inverse).all():
             return False
-        values, vectors, _ = lapack.dsyevd(self.inverse)
-        self.values, self.axes = np.maximum(values, LEAST_EIGENVALUE * values[-1]), vectors.T
-        return bool(values[-1] > 0)
+        values, vectors, _ = lapack.dsyevd(inverse)
+        if not values[-1] > 0:
+            return False
+        self.inverse, self.axes = inverse, vectors.T
+        self.values = np.maximum(values, LEAST_EIGENVALUE * values[-1])
+        return True
 
     def root(self) -> np.ndarray:
         """Rows along which the model is a unit sphere."""

@@ -94,8 +94,9 @@ class Differences:
         if lengths.min() > BEND_LENGTHS[1]:
             return None
         offsets = self.widen(self.curvature.axes * np.clip(lengths, *BEND_LENGTHS)[:, None])
-        farthest = point + np.vstack([2 * offsets, -2 * offsets])
-        if not np.array_equal(self.domain.evaluated(farthest), farthest):
+        domain, farthest = self.domain, point + np.vstack([2 * offsets, -2 * offsets])
+        inside = ((domain.low <= farthest) & (farthest <= domain.high)).all()
+        if not (inside and np.array_equal(domain.repair(farthest), domain.to_rows(farthest))):
             return None
         rows, columns = np.triu_indices(len(offsets), 1)
         return point + np.vstack([offsets, -offsets, offsets[rows] + offsets[columns]])

@@ -30,21 +30,29 @@ class Profile:
     def __init__(self, place: float, sigma: float, bounds: tuple[float, float], spanned: bool) -> None:
         self.sigma, self.bounds, self.spanned = sigma, bounds, spanned
         self.places, self.losses = [place], [0.0]
+        #: The places, also as they were asked for: a log scale or a rig's rounding moves them a little.
+        self.tried = [place]
         self.n_fruitless, self.rugged = 0, False
         #: The most promising place, and what it should gain.
         self.vertex, self.promise = place, 0.0
         self._choose()
 
-    def add(self, place: float, loss: float) -> None:
+    def add(self, asked: float, place: float, loss: float) -> None:
+        """``place`` was evaluated where ``asked`` was wanted."""
+        self.tried += [asked] if asked == place else [asked, place]
+        self.n_fruitless += asked != self.vertex
+        if place not in self.places:
+            self._insert(place, loss)
+        self._choose()
+
+    def _insert(self, place: float, loss: float) -> None:
         index = bisect.bisect(self.places, place)
         self.places.insert(index, place)
         self.losses.insert(index, loss)
-        self.n_fruitless += place != self.vertex
         if loss < 0:
             if 0.0 not in self.losses[max(index - 1, 0) : index + 2]:
                 self.n_fruitless = 0  # A new dip, not the old one's next step.
             self.losses = [each - loss for each in self.losses]
-        self._choose()
 
     def _choose(self) -> None:
         places, losses, n = self.places, self.losses, len(self.places)
@@ -90,7 +98,7 @@ class Profile:
 
     def _consider(self, start: float, step: float, promise: float) -> None:
         place = min(max(start + step, self.bounds[0]), self.bounds[1])
-        if promise > self.promise and abs(step) > FINEST * self.sigma and place not in self.places:
+        if promise > self.promise and abs(step) > FINEST * self.sigma and place not in self.tried:
             self.vertex, self.promise = place, promise
 
     def gap(self) -> float | None:
@@ -104,9 +112,9 @@ class Profile:
         if not self.spanned:
             best, reach = places[self.losses.index(0.0)], REACH * self.sigma
             low, high = max(low, best - reach), min(high, best + reach)
-        if places[0] > low + SLACK * self.sigma:
+        if places[0] > low + SLACK * self.sigma and low not in self.tried:
             return low
-        if places[-1] < high - SLACK * self.sigma:
+        if places[-1] < high - SLACK * self.sigma and high not in self.tried:
             return high
         finite = sorted(each for each in self.losses if each < math.inf)
         depth = DEPTH * finite[3 * len(finite) // 4] or 1.0
@@ -115,4 +123,4 @@ class Profile:
         ease = [(places[i + 1] - places[i]) / (roots[i] + roots[i + 1]) for i in range(len(places) - 1)]
         i = ease.index(max(ease))
         place = 0.5 * (places[i] + places[i + 1])
-        return None if place in places else place
+        return None if place in self.tried else place

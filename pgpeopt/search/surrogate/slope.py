@@ -10,7 +10,7 @@ from pgpeopt.search.base import Task
 from pgpeopt.search.convergence import negligible
 from pgpeopt.search.surrogate.curvature import Curvature
 from pgpeopt.search.surrogate.differences import PERTURBATION, Differences
-from pgpeopt.search.surrogate.line import LineSearch
+from pgpeopt.search.surrogate.line import MOST_STEPS, LineSearch
 from pgpeopt.search.surrogate.quadratic import least_point
 from pgpeopt.search.surrogate.walk import Walk
 
@@ -26,6 +26,8 @@ ROUGH_SHARE = 0.1
 MOST_WALLED = 3
 #: With several workers, these multiples of a step are tried at once.
 MULTIPLES = (1.0, 0.3, 2.5, 0.05)
+#: As many earlier trials are remembered as one line can have.
+MOST_REMEMBERED = MOST_STEPS * len(MULTIPLES)
 #: Three steps end a descent by the Gaussian's rules for its losses, or when they gain less than this share of
 #: all its gains, and the last is shorter than this.
 SETTLED_SHARE, SETTLED_STEP = 1e-15, 1e-11
@@ -59,6 +61,8 @@ class SlopeDescent(Walk):
         self.differences = Differences(task.domain, sigma, free, self.curvature)
         self.line = LineSearch(0.0, 0.0, 0.0)
         self.trial_steps, self.best_trial = [1.0], start
+        #: The last lines' candidates, as bytes.
+        self.tried: list[bytes] = []
         self.samples, self.sample_losses = self.differences.for_slope(start, 0.0), np.zeros(size)
         self._offer("probe", np.array([start, self.samples[0]]))
 
@@ -158,26 +162,38 @@ class SlopeDescent(Walk):
         step = 1.0
         if self.gains:
             longest = max(LONGEST_STEP * math.sqrt(size), stretched)
-            step = min(step, longest / float(np.linalg.norm(self.direction)), 4 * gain / -slope)
+            step = min(step, float(longest / np.linalg.norm(self.direction)), 4 * gain / -slope)
         self.line = LineSearch(self.loss, slope, LINE_TOLERANCE / (size + 1))
-        self._try(step)
+        self.tried = [*self.tried[-MOST_REMEMBERED:], self.task.domain.to_rows(self.point[None]).tobytes()]
+        if not self._try(step):
+            self._stall()
 
-    def _try(self, step: float) -> None:
-        steps = [step * multiple for multiple in MULTIPLES[: self.task.width]]
-        self.trial_steps = [each for each in steps if each not in self.line.steps]
-        offsets = np.array(self.trial_steps)[:, None] * self.direction
-        self._offer("line", self.point + self.differences.widen(offsets))
+    def _try(self, step: float) -> bool:
+        """Offer the step. Returns false where floats or bounds leave no new candidate."""
+        steps = step * np.array(MULTIPLES[: self.task.width])
+        points = self.point + self.differences.widen(steps[:, None] * self.direction)
+        new = []
+        for i, row in enumerate(self.task.domain.to_rows(points)):
+            if steps[i] not in self.line.steps and (key := row.tobytes()) not in self.tried:
+                self.tried.append(key)
+                new.append(i)
+        self.trial_steps = steps[new].tolist()
+        self._offer("line", points[new])
+        return bool(new)
 
     def _follow_line(self, rival: float) -> None:
-        line, losses, gains = self.line, self.losses.tolist(), self.gains
+        line, losses = self.line, self.losses.tolist()
         if min(losses) < line.losses[line.best]:
             self.best_trial = self.points[losses.index(min(losses))]
         line.add(self.trial_steps, losses)
         step = line.next_step()
-        if step is not None:
-            return self._try(step)
-        if line.best == 0:
-            return self._stall()
+        if step is not None and self._try(step):
+            return None
+        return self._take_step(rival) if line.best else self._stall()
+
+    def _take_step(self, rival: float) -> None:
+        """Move to the line's best point, and choose how to go on."""
+        line, gains = self.line, self.gains
         gain = self.loss - line.losses[line.best]
         self.step = self.differences.narrow(self.best_trial - self.point)
         self.left = self.point, self.loss
