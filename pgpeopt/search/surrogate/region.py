@@ -97,6 +97,7 @@ class RegionDescent(Walk):
             of_step, of_radius = AFTER_GOOD if gain > GOOD_SHARE * self.promise else AFTER_POOR
             self.radius = max(of_step * self.length, of_radius * self.radius)
         spent = len(self.record) > LONGEST * self.size or self.n_failed >= MOST_FAILED
+        # A step that ties has met a plateau or the loss's rounding.
         settled = gain == 0 or self.radius < self.least_radius
         if spent or settled or self.recent_gain < negligible(self.loss, rival):
             return self._end()

@@ -53,26 +53,26 @@ class Route:
         if self.trail is not None and walk.stage in ("line", "test"):
             self.trail.add(walk.points, walk.losses)
         walk.advance(rival)
-        if walk is not slope and self.over:
+        stepped, ended = slope.n_steps > n_steps, self.over
+        if stepped and self.trail is not None:
+            self.trail.add_step(slope)
+        if ended and walk is not slope:
             self._return_from(walk, rival)
-        elif slope.n_steps > n_steps:
-            if self.trail is not None:
-                self.trail.add_step(slope)
-        elif not self.over:
-            return
-        self._turn_off()
+        if stepped or ended:
+            self._take_detour()
 
     def _return_from(self, detour: Walk, rival: float) -> None:
         self.walk = self.slope
         if detour.n_steps:
             self.trail = None
+            # With a far better rival, slopes need not finish what the detour has left.
             hopeless = negligible(detour.loss, rival) > negligible(detour.loss, detour.loss)
             self.slope.resume(detour.point, detour.loss, go_on=not hopeless)
 
-    def _turn_off(self) -> None:
-        """Take the next detour, if one is due."""
+    def _take_detour(self) -> None:
+        """If one is due: the axes, or a trust region, either along the trail or where slopes have failed."""
         slope, trail = self.slope, self.trail
-        due = slope.n_steps > (slope.size <= MOST_WITH_TWO_STEPS)
+        due = slope.n_steps >= (2 if slope.size <= MOST_WITH_TWO_STEPS else 1)
         testable = self.may_test and np.count_nonzero(slope.point - self.origin[0]) > 1
         if testable and (self.over or (due and slope.size >= LEAST_TESTED_EARLY)):
             self.may_test = False

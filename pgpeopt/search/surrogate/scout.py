@@ -40,6 +40,7 @@ class Scout:
         self.queue = list(range(len(self.route.walk.points))) if self.route else []
         #: The place among the descent's points for each tag that is out.
         self.out: dict[int, int] = {}
+        #: The results since the last of its own, how often it has asked again, and the widest round seen.
         self.overtaken = self.n_repeats = self.widest = 0
 
     @property

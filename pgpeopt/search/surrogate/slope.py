@@ -14,10 +14,13 @@ from pgpeopt.search.surrogate.line import MOST_STEPS, LineSearch
 from pgpeopt.search.surrogate.quadratic import least_point
 from pgpeopt.search.surrogate.walk import Walk
 
-#: A slope that would change the loss by this many times its size within one sigma may be noise.
-SUSPECT_SLOPE = 300.0
+#: A slope that would change the loss by this many times its size within one sigma may be noise. It is, if
+#: the loss halfway misses the straight line by the second number times the change.
+SUSPECT_SLOPE, MOST_CROOKED = 300.0, 0.01
 #: The first trial step is at most this many typical samples long, or this many times the last step.
 LONGEST_STEP, STEP_GROWTH = 5.0, 4.0
+#: By the slope alone, it promises at most this many times the last gain.
+GAIN_GROWTH = 4.0
 #: A line search ends when one more evaluation would gain less than this share of what one gained so far.
 LINE_TOLERANCE = 0.3
 #: One of the first two steps that gains less than this share of what the slope promised shows ripples.
@@ -109,7 +112,7 @@ class SlopeDescent(Walk):
                 self._sample_from(1)
         elif self.stage == "halfway":
             change = self.sample_losses[0] - self.loss
-            if abs(losses[0] - self.loss - 0.5 * change) > 0.01 * abs(change):
+            if abs(losses[0] - self.loss - 0.5 * change) > MOST_CROOKED * abs(change):
                 self._end()
             else:
                 self._sample_from(1)
@@ -162,7 +165,7 @@ class SlopeDescent(Walk):
         step = 1.0
         if self.gains:
             longest = max(LONGEST_STEP * math.sqrt(size), stretched)
-            step = min(step, float(longest / np.linalg.norm(self.direction)), 4 * gain / -slope)
+            step = min(step, float(longest / np.linalg.norm(self.direction)), GAIN_GROWTH * gain / -slope)
         self.line = LineSearch(self.loss, slope, LINE_TOLERANCE / (size + 1))
         self.tried = [*self.tried[-MOST_REMEMBERED:], self.task.domain.to_rows(self.point[None]).tobytes()]
         if not self._try(step):
