@@ -21,9 +21,11 @@ from pgpeopt.rl.policies import LinearPolicy
 from pgpeopt.rl.trained import TrainedPolicy
 from pgpeopt.space.build import build_space
 
-#: The first statistics of the observations come from episodes of this share of the limit: those of a
-#: search's first update, or for direct calls this many of random policies.
-PRIMING_SHARE, N_PRIMING = 0.1, 8
+#: Direct calls normalise by this many episodes of random policies, each of this share of the limit.
+N_PRIMING, PRIMING_SHARE = 8, 0.1
+#: The steps of a network's first episodes in a search. So few show small deviations, which makes the next
+#: candidates bold: after 100, Swimmer settled in a fixed pose twice as often.
+OPENING_STEPS = 20
 
 
 class Rollout(Objective):
@@ -124,15 +126,13 @@ class Rollout(Objective):
             return self._first_state
         start, _, _, sigma = self.agent.parameters()
         candidates = np.random.default_rng(0).normal(start, sigma, (N_PRIMING, len(start)))
-        outcomes = self._prime(Job(candidates, range(N_PRIMING), {}, record_errors=True))
+        job = Job(candidates, range(N_PRIMING), {}, exact=True, record_errors=True)
+        outcomes = self._player.outcomes(job, math.ceil(PRIMING_SHARE * self.source.limit))
         return pool_moments([outcome.report for outcome in outcomes if outcome.report])
 
     @property
     def _player(self) -> Player:
         return Player(self.source, self.agent, self.n_episodes, self._first_state)
-
-    def _prime(self, job: Job) -> Iterator[Outcome]:
-        return self._player.outcomes(job._replace(exact=True), math.ceil(PRIMING_SHARE * self.source.limit))
 
     # The Objective protocol
 
@@ -156,8 +156,8 @@ class Rollout(Objective):
             if (used := state.get(name, value)) != value:
                 raise ValueError(
                     f"The last run had {name}={used.item()}, but this Rollout has {name}={value.item()}, so "
-                    "its scores mean something else. Use the same, or start a new run from the policy with "
-                    "Rollout(env, optimizer.best_policy_, ...) and warm_start=False."
+                    "its scores mean something else. Use the same, or start a new run with "
+                    "warm_start=False. Rollout(env, optimizer.best_policy_) starts it from the last policy."
                 )
 
     def _settings(self) -> State:
@@ -173,7 +173,7 @@ class Rollout(Objective):
             return self._player.outcomes(job._replace(exact=True), self.source.limit)
         if self.agent.n_tracked and "count" not in (job.state or self._first_state):
             # The first statistics change what the weights mean, so long episodes before them are wasted.
-            return self._prime(job)
+            return self._player.outcomes(job._replace(exact=True), min(OPENING_STEPS, self.source.limit))
         return self._player.outcomes(job, horizon.length(job.state, self.source.limit))
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:

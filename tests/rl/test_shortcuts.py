@@ -54,7 +54,7 @@ def test_a_network_opens_with_brief_episodes_whose_score_is_never_reported(toy):
     task = Rollout(toy(reward=lambda env, action: 1 + action[0] / 100, length=600), max_episode_steps=600)
     optimizer = PGPE(max_steps=40_000, random_state=0)
     optimizer.fit(task, callback=lambda o: scores.append(o.best_score_))
-    assert optimizer.history_["steps"][0] == 60
+    assert optimizer.history_["steps"][0] == 20
     assert np.isnan(scores[0])
     assert np.nanmin(scores) > 590
 
@@ -101,3 +101,24 @@ def test_a_score_in_mid_run_follows_the_progress(toy):
         task, callback=lambda o: scores.append(o.best_score_) or o.n_steps_ > 40_000
     )
     assert scores[-1] > scores[0] + 50
+
+
+def test_episodes_lengthen_faster_where_some_end_by_themselves(toy):
+    def falling(env, action):
+        env.length = 600 if action[0] < 0.6 else 10
+        return 2 + steady(env, action)
+
+    def last_length(reward):
+        return fit(toy, reward, 20_000).history_["steps"][31:37].max()
+
+    assert last_length(steady) < last_length(falling) < 600
+
+
+def test_a_stall_does_not_grow_the_population(toy):
+    sizes, noise = [], np.random.default_rng(0)
+    optimizer = PGPE(max_evals=1000, random_state=0)
+    optimizer.fit(
+        Rollout(toy(reward=lambda env, action: noise.random())),
+        callback=lambda o: sizes.append(o.batch_size_),
+    )
+    assert max(sizes) == 8
