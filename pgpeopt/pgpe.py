@@ -32,8 +32,8 @@ class PGPE(Optimizer):
     covariance : {"auto", "full", "diagonal"}, default="auto"
         Automatic: full up to 100 parameters.
     surrogate : bool or "auto", default="auto"
-        Automatic: on up to 750 parameters, while it predicts well, and for the first 2,000 evaluations for
-        each parameter. Without it, only the order of the scores matters.
+        Automatic: on up to 750 parameters, while it predicts well; its dearer models only for the first
+        2,000 evaluations for each parameter. Without it, only the order of the scores matters.
     restarts : int, bool or "auto", default="auto"
         How often to start again after converging. Automatic: until a given budget is spent, and never
         without one.
