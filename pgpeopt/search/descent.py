@@ -36,6 +36,11 @@ def round_up(n: int, multiple: int) -> int:
     return -(-n // multiple) * multiple
 
 
+def _on_a_peak(losses: np.ndarray, rival: float) -> bool:
+    """Whether all pairs tie, so that they would cancel for ever, although one of them is the best yet."""
+    return bool(losses.min() <= rival) and np.array_equal(losses[::2], losses[1::2])
+
+
 class Descent:
     """Draws mirrored populations, hands them out, and updates once enough results are in.
 
@@ -193,7 +198,10 @@ class Descent:
         if flat:
             self._widen()
         elif screen is None or not self.screening:
-            self._step(*self._as_population(told))
+            samples, losses, points = self._as_population(told)
+            self._step(samples, losses, points)
+            if samples.mirrored and losses[0] == losses[1] and _on_a_peak(losses, rival):
+                gaussian.mean = points[losses.argmin()].copy()
         elif screen.model.quality > -1 and len(self.points):
             points = task.domain.evaluated(self.points) if screen.population is None else screen.population
             self._step(Samples(self.directions, True), screen.model.predict(points), points)

@@ -24,6 +24,9 @@ class TestFewParameters:
     def test_a_curved_valley(self):
         assert evaluations(rosen, [-1.2, 1.0]) < 75
 
+    def test_a_cone(self):
+        assert evaluations(lambda x: np.hypot(x[0] + x[1] - 1, 20 * (x[0] - x[1])), [3.0, -2.0]) < 70
+
     def test_workers_get_slopes_which_they_can_share(self):
         assert evaluations(rosen, [-1.2, 1.0], batch_size=4) < 400
 

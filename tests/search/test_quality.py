@@ -73,6 +73,14 @@ def test_converges_by_itself_from_any_sigma(surrogate, dim, sigma):
     np.testing.assert_allclose(found.best_params_, 0.3, atol=1e-6)
 
 
+@pytest.mark.parametrize("dim", [1, 4, 40])
+def test_a_start_about_which_the_score_is_even_is_left(dim):
+    found = minimize(
+        lambda X: ((X * X - 1) ** 2).sum(axis=1), np.zeros(dim), surrogate=False, vectorized=True
+    )
+    assert found.best_score_ < 1e-10
+
+
 def test_a_distant_optimum_is_not_taken_for_a_runaway():
     assert minimize(lambda x: sphere(x / 1e11), np.zeros(2), max_evals=1500).best_score_ < 1e-10
 

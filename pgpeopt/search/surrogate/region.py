@@ -140,7 +140,7 @@ class RegionDescent(Walk):
                     break
             elif not (reach := float(np.linalg.norm(further - offset)) / 3) > 0:
                 break
-        self.length, self.promise = math.sqrt(offset.dot(offset)), -value * self.model.unit
+        self.length, self.promise = math.sqrt(offset.dot(offset)), self.model.gain(value)
         return point, hessian
 
     def _follow(self, hessian: np.ndarray) -> None:

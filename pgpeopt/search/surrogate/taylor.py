@@ -28,19 +28,23 @@ _DERIVATIVES = np.array([DEGREES**0, DEGREES, DEGREES * (DEGREES - 1)])[:, :-1]
 LEAST_NOISE, NOISE_PENALTY = 0.05, 6.0
 #: A loss this many times the typical one has as much noise as that, and higher ones soon count for nothing.
 OUTLIER = 1e4
+#: The square of a cone is smooth. So the model may fit the square of the loss above a floor that lies this
+#: many typical losses below the best, if that adds the second number to the likelihood.
+FLOORS, FLOOR_PENALTY = (math.inf, 0.6, 0.15, 0.04), 1.0
 #: Each fit tries this many neighbours of the last settings.
-N_CHALLENGERS = 2
+N_CHALLENGERS = 3
 #: Lengths and losses are measured against those of the point with this many nearer ones for each dimension.
 TYPICAL_RANK = 1.7
-_MOVES = [(setting, change) for setting in range(3) for change in (1, -1)]
+_SIZES = [len(each) for each in (POWERS, LENGTHS, NOISES, FLOORS)]
+_MOVES = [(setting, change) for setting in range(len(_SIZES)) for change in (1, -1)]
 
 
 class Taylor:
     """Offsets are along the metric's axes, and ``stiffness`` has its eigenvalues."""
 
     def __init__(self, dim: int) -> None:
-        #: The indices of the power, the length and the noise, and the tries of others so far.
-        self.settings, self.n_tries = [0, 3, 0], 0
+        #: The indices of the power, the length, the noise and the floor, and the tries of others so far.
+        self.settings, self.n_tries = [0, 3, 0, 0], 0
         #: The loss that counts as 1.
         self.unit = 1.0
         #: At the origin, in whitened coordinates.
@@ -67,14 +71,17 @@ class Taylor:
 
         least, best = math.inf, None
         for settings in self._contenders():
-            power, length, noise = settings
+            power, length, noise, floor = settings
             high = stiffness ** POWERS[power]
             high /= sorted(squares.dot(high).tolist())[typical]
             kernel, beyond = _high_terms((offsets * high).dot(offsets.T), _VARIANCES[length].tolist())
             kernel += low
             variances = beyond + outliers + 1e-13 * kernel.diagonal() + NOISES[noise] * ripples
-            regression = Regression(kernel, variances, targets)
+            bend = 1 / (1 + 2 * FLOORS[floor])
+            regression = Regression(kernel, variances, targets + bend * targets * (targets - 1))
             surprise = regression.surprise(n_judges) if regression.sound else math.inf
+            if bend:  # The likelihood is that of the losses, not of their squares.
+                surprise += FLOOR_PENALTY - float(np.log1p(bend * (2 * targets[-n_judges:] - 1)).sum())
             if (surprise := surprise + NOISE_PENALTY * (noise > 0)) < least:
                 least, best = surprise, (settings, high, regression.weights)
         if best is None:
@@ -90,13 +97,20 @@ class Taylor:
         return True
 
     def _contenders(self) -> list[list[int]]:
-        contenders, sizes = [self.settings], (len(POWERS), len(LENGTHS), len(NOISES))
+        contenders = [self.settings]
         while len(contenders) <= N_CHALLENGERS:
             self.n_tries += 1
             setting, change = _MOVES[self.n_tries % len(_MOVES)]
-            if 0 <= self.settings[setting] + change < sizes[setting]:
+            if 0 <= self.settings[setting] + change < _SIZES[setting]:
                 contenders.append([each + change * (i == setting) for i, each in enumerate(self.settings)])
         return contenders
+
+    def gain(self, value: float) -> float:
+        """By how much the loss falls where the model has this negative ``value``."""
+        floor = FLOORS[self.settings[3]]
+        if floor == math.inf:
+            return -value * self.unit
+        return (floor - math.sqrt(max(0.0, floor * floor + value * (1 + 2 * floor)))) * self.unit
 
     def at(self, point: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The value, the gradient and the Hessian at a whitened offset."""
