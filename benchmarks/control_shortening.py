@@ -36,7 +36,7 @@ class Motor(gym.Env):
         return np.array([self.speed]), self.speed, False, False, {}
 
 
-#: The environment and the budget in steps. Ship steering and the two MuJoCo tasks were not tuned on.
+#: The environment and the budget in steps. Ship steering and the double pendulum were not tuned on.
 TASKS: dict[str, tuple[Any, int]] = {
     "Pendulum-v1": ("Pendulum-v1", 100_000),
     "Pendulum-v1, 1,000 steps": (functools.partial(gym.make, "Pendulum-v1", max_episode_steps=1000), 200_000),
