@@ -43,7 +43,7 @@ def race(solver: str, function: int, dim: int, instance: int, limit: float) -> t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dims", type=int, nargs="+", default=[2, 5, 10, 20])
-    parser.add_argument("--instances", type=int, nargs="+", default=[6, 7, 8])
+    parser.add_argument("--instances", type=int, nargs="+", default=[6, 7])
     parser.add_argument("--seconds-per-dim", type=float, default=0.1)
     args = parser.parse_args()
 

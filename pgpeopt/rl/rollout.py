@@ -172,9 +172,19 @@ class Rollout(Objective):
         if job.exact or not (self.shorten and job.rescored):
             return self._player.outcomes(job._replace(exact=True), self.source.limit)
         if self.agent.n_tracked and "count" not in (job.state or self._first_state):
-            # The first statistics change what the weights mean, so long episodes before them are wasted.
-            return self._player.outcomes(job._replace(exact=True), min(OPENING_STEPS, self.source.limit))
+            return self._open(job)
         return self._player.outcomes(job, horizon.length(job.state, self.source.limit))
+
+    def _open(self, job: Job) -> Iterator[Outcome]:
+        """The first statistics change what the weights mean, so long episodes before them are wasted."""
+        length, outcomes = min(OPENING_STEPS, self.source.limit), []
+        try:
+            for outcome in self._player.outcomes(job._replace(exact=True), length):
+                outcomes.append(outcome)
+        finally:  # Finished episodes are kept, whatever ends the others.
+            # Unless some ended by themselves, so few steps would mislead the search: it sees them tie.
+            tie = all(each.shortened for each in outcomes)
+            yield from (each._replace(merit=0.0) if tie else each for each in outcomes)
 
     def merge(self, state: State, outcomes: Sequence[Outcome]) -> State:
         reports = [outcome.report for outcome in outcomes if outcome.report]

@@ -59,6 +59,14 @@ def test_a_network_opens_with_brief_episodes_whose_score_is_never_reported(toy):
     assert np.nanmin(scores) > 590
 
 
+def test_a_brief_opening_does_not_move_the_search(toy):
+    task = Rollout(toy(reward=lambda env, action: action[0], length=600), max_episode_steps=600)
+    optimizer = PGPE(max_steps=40_000, random_state=0)
+    optimizer.fit(task, callback=lambda o: o.history_["steps"][-1] == 20 and o.n_evals_ > 2)
+    assert np.ptp(optimizer.history_["score"]) > 0
+    assert not optimizer.mean_.any()
+
+
 @pytest.mark.parametrize("options", [{"max_evals": 1}, {"max_evals": 20, "noise": False}], ids=str)
 def test_a_run_without_a_final_scoring_plays_full_episodes(toy, options):
     task = Rollout(toy(reward=lambda env, action: -1.0, length=300), max_episode_steps=300)
