@@ -15,6 +15,9 @@ from pgpeopt.run.pending import EVERY, TOLD
 from pgpeopt.run.prepare import check_settings
 from pgpeopt.run.run import Run
 
+#: After this many empty rounds in a row, a loop may be stuck rather than waiting for a result.
+MOST_DRY = 100
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Optimizer(Estimator):
@@ -93,8 +96,8 @@ class Optimizer(Estimator):
         "interrupted"; ``None`` while running.
     """
 
-    #: Whether the last ``ask`` had no candidate to give.
-    _ran_dry = False
+    #: How many calls of ``ask`` in a row had no candidate to give.
+    _n_dry = 0
 
     def ask(self, n: int | None = None) -> Any:
         """Return candidates to evaluate, also while earlier ones are still out.
@@ -118,7 +121,7 @@ class Optimizer(Estimator):
         while n and 0 < len(rows) < n and len(more := run.ask(n - len(rows), run.limits.given).rows):
             rows = np.concatenate([rows, more])
         self._commit()
-        self._ran_dry = n != 0 and not len(rows)
+        self._n_dry = self._n_dry + 1 if n != 0 and not len(rows) else 0
         return run.space.candidates(rows)
 
     def tell(self, candidates: Any, scores: Any, *, asked: Any = None) -> Self:
@@ -146,7 +149,7 @@ class Optimizer(Estimator):
         elif len(rows):
             self._record_matched(run, rows, values, asked)
         else:
-            if self._ran_dry:
+            if self._n_dry >= MOST_DRY:
                 _check_not_stuck(run)
             return self
         run.learn()

@@ -18,7 +18,7 @@ def test_a_loop_that_rounds_without_naming_the_originals_is_told_the_way_out():
     optimizer = PGPE(space=SPACE, max_evals=10, random_state=0)
 
     def loop():
-        for _ in range(30):
+        for _ in range(300):
             batch = [{"a": round(each["a"], 3)} for each in optimizer.ask()]
             optimizer.tell(batch, [each["a"] for each in batch])
 
