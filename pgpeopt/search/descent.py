@@ -61,8 +61,7 @@ class Descent:
         self.task, self.gaussian, self.screen = task, gaussian, screen
         self.base_population, self.fixed = population, fixed
         self.categories = Categories(domain)
-        self.confined = domain.confined
-        if self.confined:
+        if domain.confined:
             confine(gaussian, domain, population)
         self.noise = NoiseControl(task, population, gaussian.sigma)
         self.convergence = Convergence(gaussian.sigma, domain, population)
@@ -188,7 +187,7 @@ class Descent:
         if screen is not None:
             screen.refit(told, gaussian, task.domain, self.wary, self.base_population)
         flat = self.convergence.note(sorted(told.losses.tolist()), self.screening)
-        if self.confined and cornered(gaussian, task.domain):
+        if task.domain.confined and cornered(gaussian, task.domain):
             # Samples that tie because they were all clipped show no plateau. If those that fall inside are
             # worse, they come ever nearer, in case the optimum lies just short of the corner.
             flat = flat and bool((told.points != told.points[0]).any())
@@ -213,7 +212,7 @@ class Descent:
             )
         if task.noisy:
             self.noise.follow(gaussian)
-        if self.confined:
+        if task.domain.confined:
             confine(gaussian, task.domain, self.base_population)
         self.over = self.convergence.over(gaussian, flat, task.noisy, None if screen is None else rival)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgpeopt.evaluation.objective import Description, State
-from pgpeopt.run.history import MOST_KEPT_PARAMETERS
+from pgpeopt.run.history import MOST_KEPT_PARAMETERS, SCORE
 from pgpeopt.run.problem import Traits, outline
 from pgpeopt.run.run import Run
 from pgpeopt.storage.codec import Decoder, Encoder, UnsavableError
@@ -156,7 +156,7 @@ class Contents:
     @property
     def scores(self) -> np.ndarray:
         tables = [self.first["table"], *(event["table"] for event in self.events if "table" in event)]
-        return np.concatenate([table[:, 0] for table in tables])
+        return np.concatenate([table[:, SCORE] for table in tables])
 
     @property
     def never_began(self) -> bool:

@@ -26,7 +26,7 @@ class Archive:
         new[:, 0], new[:, 1:] = losses, points
         self.count += len(points)
 
-    def newest(self, n: int) -> tuple[np.ndarray, np.ndarray]:
-        """Points and losses."""
-        rows = self.table[max(0, self.count - n) : self.count]
+    def newest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Points and losses, ``capacity`` of them at most."""
+        rows = self.table[max(0, self.count - self.capacity) : self.count]
         return rows[:, 1:], rows[:, 0]

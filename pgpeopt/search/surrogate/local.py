@@ -67,7 +67,7 @@ class LocalModel:
         self.centre = self.transform = self.best_point = np.empty(0)
 
     def fit(self, archive: Archive, gaussian: Gaussian) -> None:
-        points, losses = archive.newest(archive.capacity)
+        points, losses = archive.newest()
         self.quality = -1.0
         if len(points) < gaussian.dim + 3:
             return

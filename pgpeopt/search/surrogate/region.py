@@ -104,7 +104,7 @@ class RegionDescent(Walk):
         self._step()
 
     def _step(self) -> None:
-        points, losses = self.seen.newest(self.seen.capacity)
+        points, losses = self.seen.newest()
         offsets = self.differences.narrow(points - self.point).dot(self.axes)
         distances = (offsets * offsets).dot(self.stiffness)
         nearest = distances.argsort(kind="stable")[self.n_points :: -1]

@@ -43,13 +43,15 @@ class Route:
     def over(self) -> bool:
         return self.walk.stage == "over"
 
-    def advance(self, rival: float, serial: bool) -> None:
-        """As `Walk.advance`. A trust region offers one point at a time, so it needs a ``serial`` run."""
+    def forgo_region(self) -> None:
+        """A trust region offers one point at a time, which does not pay where others run beside it."""
+        self.trail = None
+
+    def advance(self, rival: float) -> None:
+        """As `Walk.advance`."""
         slope, walk, n_steps = self.slope, self.walk, self.slope.n_steps
         if walk.stage == "probe":
             self.origin = walk.points[0], float(walk.losses[0])
-        if not serial:
-            self.trail = None
         if self.trail is not None and walk.stage in ("line", "test"):
             self.trail.add(walk.points, walk.losses)
         walk.advance(rival)

@@ -28,8 +28,8 @@ class Scout:
     def __init__(self, task: Task, sigma: np.ndarray) -> None:
         self.task, self.sigma = task, sigma
         self.route: Route | None = None
-        #: Whether routes may take a trust region, and whether this one's points were evaluated alone.
-        self.may_model = self.serial = True
+        #: Whether new routes may take a trust region.
+        self.may_model = True
         self.n_sent = self.n_smooth = self.n_evals = 0
         #: The evaluations that it may still spend on short steps.
         self.credit = 0.0
@@ -62,7 +62,8 @@ class Scout:
         domain = self.task.domain
         start = domain.evaluated(start[None])[0]
         self.route = Route(self.task, start, self.sigma, self.task.max_evals - n_told, not self.n_sent)
-        self.serial = self.may_model and self.task.width == 1
+        if not self.may_model or self.task.width > 1:
+            self.route.forgo_region()
         self.n_sent += 1
         self.credit = min(POLISHING_SHARE * self.task.max_evals, POLISHING_STEPS * (domain.dim + 2))
         self._begin_step()
@@ -92,7 +93,8 @@ class Scout:
             if tag < FIRST_TAG:
                 telling.append(i)
                 self.credit += 1
-                self.serial = False
+                if route:
+                    route.forgo_region()
             elif route and (place := self.out.pop(tag, None)) is not None:
                 walk = route.walk
                 walk.points[place], walk.losses[place] = told.points[i], loss
@@ -105,7 +107,7 @@ class Scout:
             if self.out:
                 self._wait(len(told.tags))
             else:
-                route.advance(rival, self.serial)
+                route.advance(rival)
                 self._begin_step()
         if route and (route.over or self.task.noisy or self.n_repeats > MOST_REPEATS):
             self.n_smooth += route.slope.smooth
